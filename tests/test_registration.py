@@ -104,6 +104,15 @@ def test_a_project_that_kept_to_its_plan_verifies_in_any_checkout(project):
     assert main(["lock"]) == 0
 
 
+def test_an_update_changes_the_figures_of_a_page_and_nothing_else(project):
+    right = Path("README.md").read_bytes().replace(b"\n", b"\r\n")
+    Path("page.txt").write_bytes(right.replace(b"-->0.", b"-->1.", 1))
+    Path("README.md").unlink()
+    Path("README.md").symlink_to("page.txt")
+    assert main(["verify", "--update"]) == 0
+    assert Path("README.md").is_symlink() and Path("page.txt").read_bytes() == right
+
+
 @pytest.mark.parametrize(
     ("path", "old", "new", "cause"),
     [
@@ -240,6 +249,16 @@ def test_an_unfinished_sweep_is_not_published(project, capsys):
     write_results(results, Path("unfinished.nc"))
     assert main(["publish", "unfinished.nc", "--replace"]) == 2
     assert "pending" in capsys.readouterr().err
+
+
+def test_a_run_without_claims_does_not_keep_the_curve_of_the_one_it_replaces(project):
+    results = open_results("sweep").load()
+    results["status"].values[results["status"].values == "ok"] = "discarded"
+    results["claim"].values[:] = ""
+    write_results(results, Path("empty.nc"))
+    assert (PUBLISHED / "specification_curve.png").exists()
+    assert main(["publish", "empty.nc", "--replace"]) == 0
+    assert not (PUBLISHED / "specification_curve.png").exists()
 
 
 def test_a_claim_stays_text_in_a_quoted_table():

@@ -29,7 +29,10 @@ def publish(source: Path, root: Path, replace: bool) -> Path:
         write_results(dataset, results)
     elif not open_results(results).identical(dataset):
         raise InputError(f"{study.folder} holds another run of {name}: --replace overwrites it")
-    for file, content in derived_files(study).items():
+    files = derived_files(study)
+    if CURVE not in files:  # a run without claims has none, and must not show that of the run that it replaces
+        (study.folder / CURVE).unlink(missing_ok=True)
+    for file, content in files.items():
         with replacing(study.folder / file) as draft:
             draft.write_bytes(content)
     return study.folder

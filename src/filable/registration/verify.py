@@ -99,8 +99,9 @@ class Verifier:
                     problems.append(f"{where}: it says {unequal[0]!r}, and the results give {unequal[1]!r}")
             yield from reversed(problems)
             if text != before:
-                with replacing(path) as draft:
-                    draft.write_text(text, encoding="utf-8")
+                newline = "\r\n" if b"\r\n" in path.read_bytes() else "\n"
+                with replacing(path.resolve()) as draft:  # a link stays a link
+                    draft.write_text(text, encoding="utf-8", newline=newline)
                 self.notes.append(f"Updated {path}.")
         self.notes.append(f"Recomputed what the docs quote: {count:,} figures and tables.")
 
