@@ -13,6 +13,7 @@ from filable.circuits.checkpoint import Checkpoint
 from filable.cli import main
 from filable.grid.conf import CONF
 from filable.grid.levels import AXES
+from filable.grid.progress import seconds_left
 from filable.results.dataset import open_results
 
 SMALL = ("task.n_discovery=8", "task.n_eval=8")
@@ -203,3 +204,11 @@ print(CONF)
     run = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert run.stdout.splitlines()[-1] == str(tmp_path / "site/filable/conf")
+
+
+def test_the_time_left_starts_at_the_plans_estimate_and_follows_the_pace():
+    assert seconds_left(0, elapsed=0, estimate=1000) == pytest.approx(1000)
+    assert seconds_left(0.4, elapsed=400, estimate=1000) == pytest.approx(600)
+    assert seconds_left(0.01, elapsed=90, estimate=1000) < 1500  # the pace alone says 8,910
+    assert seconds_left(0.8, elapsed=1600, estimate=1000) == pytest.approx(400, rel=0.15)
+    assert seconds_left(1, elapsed=2000, estimate=1000) == 0

@@ -89,7 +89,7 @@ def sweep(request: Request, directory: Path, backend: Backend, single: bool = Fa
             print(f"Directory     {directory}", flush=True)
         if allocation.detached:
             rendezvous.announce(run, plan)
-        with progress_bar(run, len(plan.jobs), work.bundles):
+        with progress_bar(run, len(plan.jobs), work.bundles, allocation.seconds):
             errors = backend.launch(run, plan, request)
         rendezvous.withdraw(run, plan)
         jobs = run.states() | {job: JobState("failed", it, str(run.journal(job).log)) for job, it in errors.items()}
