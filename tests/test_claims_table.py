@@ -57,6 +57,11 @@ def test_a_single_column_tells_an_empty_line_from_a_discard(read):
     assert read('claim\na\n\n""\nb\n')["status"].tolist() == ["ok", "discarded", "ok"]
 
 
+@pytest.mark.parametrize("first", ["a,0,,-", "a,auto,,", ",2,,-", ",none,,NA"])
+def test_a_first_row_that_is_a_discard_is_not_taken_for_units(read, first):
+    assert read(f"method,seed,claim,n_edges\n{first}\nb,1,late,10\n")["status"].tolist() == ["discarded", "ok"]
+
+
 def test_claims_that_look_the_same_are_one_claim(read):
     assert Multiverse(read("claim\nun caf\u00e9\nun\u00a0cafe\u0301 \n")).classes == {"un caf\u00e9": 2}
 
@@ -80,7 +85,8 @@ def test_a_status_overrules_the_claim(read):
         ("status,claim\ndone,a\n", "line 2: the status 'done'"),
         ("status,claim\nok,\n", "line 2: the status is ok and the claim is empty"),
         ("claim,n_edges\na,many\n", "line 2: n_edges 'many' is not a count"),
-        ("claim,n_edges\n,(edges)\na,10\n", "line 2: n_edges '.edges.' is not a count"),
+        ("claim,n_edges\n,(edges)\na,10\n", "line 2: this looks like a row of units"),
+        ("method,seed,claim\n,-,\na,0,late\n", "line 2: this looks like a row of units"),
         ("claim,n_edges\na,inf\n", "not a count"),
         ("claim,n_edges\na,1e300\n", "not a count"),
         ("claim;n_edges\na;1.000\n", "thousands or a decimal"),

@@ -23,6 +23,8 @@ OUTCOMES = ("status", "claim", *SIZES)
 _DELIMITERS = ",;\t"
 _LINES_ABOVE_HEADER = 20
 _TOTALS = ("total", "totals", "grand_total")
+_NO_VALUE = ("", "na", "n/a", "nan", "null", "none")
+_NUMBER = re.compile(r"\s*[-+]?\.?\d")
 # What a spreadsheet would run. Text that looks guarded already is guarded again, so that reading can undo the guard.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*(?![-+]\d+(?:\.\d+)?\Z)[-+=@])")
 
@@ -81,14 +83,27 @@ def read_claims_table(path: Path | str, axes: Sequence[str] | None = None) -> pd
     label = column_name(rows[-1][0])
     if label in _TOTALS and not claims[-1] and all(column_name(row[0]) != label for row in rows[:-1]):
         raise InputError(f"{path}, line {lines[-1]}: this looks like a row of totals, and would count as a discard")
+    if _starts_with_units(columns):
+        raise InputError(f"{path}, line {lines[0]}: this looks like a row of units: delete it, or give it a status")
     table["claim"] = np.where(kept, np.array(claims, dtype=object), "")
     for name in SIZES:
         if name in columns:
             cells = [cell if ok else "" for cell, ok in zip(columns[name], kept, strict=True)]
-            if any(map(str.isalpha, columns[name][0])):  # a row of units must not pass for a discard
-                cells[0] = columns[name][0]
             table[name] = parsed(lambda cell, name=name: _count(name, cell, delimiter), cells)
     return table
+
+
+def _starts_with_units(columns: dict[str, list[str]]) -> bool:
+    """The first row has no claim, and all that it holds is text above numbers."""
+    if columns["claim"][0].strip():
+        return False
+    filled = {name: cells for name, cells in columns.items() if cells[0].strip().lower() not in _NO_VALUE}
+    below = ([cell for cell in cells[1:] if cell.strip().lower() not in _NO_VALUE] for cells in filled.values())
+    return (
+        bool(filled)
+        and not any(_NUMBER.match(cells[0]) for cells in filled.values())
+        and all(cells and all(map(_NUMBER.match, cells)) for cells in below)
+    )
 
 
 def _records(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
@@ -155,7 +170,7 @@ def _status(cell: str, claim: str) -> str:
 
 def _count(name: str, cell: str, delimiter: str) -> float:
     cell = cell.strip()
-    if cell.lower() in ("", "na", "n/a", "nan", "null", "none"):
+    if cell.lower() in _NO_VALUE:
         return np.nan
     grouped = re.fullmatch(r"[1-9]\d{0,2}(?:([,.\s'])\d{3})+", cell)
     if grouped and (grouped[1] == "." or (grouped[1] == "," and delimiter != ",")):
