@@ -10,7 +10,9 @@ from pathlib import Path
 
 import pytest
 import xarray as xr
+from sweeps import Sweep
 
+from filable.circuits.checkpoint import Checkpoint
 from filable.cli import main
 from filable.results.dataset import open_results
 
@@ -49,3 +51,30 @@ def test_released_results_are_reported_and_exported(stored):
     assert {row["claim"]: row["count"] for row in report["classes"]} == counts.to_dict()
     assert main(["export", "sweep", "--consensus", "--out", "circuit.json"]) == 0
     assert json.loads(Path("circuit.json").read_text())["edges"].keys() == set(stored["edge"].values)
+
+
+def test_the_command_of_a_released_sweep_finds_every_ranking_done(stored, tiny_model):
+    sweep = Sweep(tiny_model, Path.cwd())
+    rankings = sweep.files("*.scores") | sweep.files("*.curves")
+    assert sweep.run() == 0
+    assert sweep.files("*.scores") | sweep.files("*.curves") == rankings
+    xr.testing.assert_equal(sweep.results()["score"], stored["score"])
+
+
+@pytest.mark.parametrize(
+    ("model", "digest"),
+    [
+        ("gpt2", "fe483a64662162d6f1a98a5c65ed2d61113ec281cd488f3c4a5811092f5498e6"),
+        ("EleutherAI/pythia-70m", "f9f8210eb24333173ebb5e4c25c7980c95e34f269ba9e98d150fc529a1838021"),
+        ("HuggingFaceTB/SmolLM2-135M-Instruct", "45e1dfddc76142e7a87726abc511a3acaedd0306071db4fe4ac9e46a860394f4"),
+    ],
+)
+def test_a_checkpoint_of_each_family_keeps_its_released_digest(model, digest):
+    assert Checkpoint(model).digest == digest
+
+
+def test_our_lock_keeps_its_hashes(monkeypatch, capsys):
+    monkeypatch.chdir(Path(__file__).parents[1])
+    main(["lock"])
+    output = capsys.readouterr()
+    assert "prereg.lock" in output.out + output.err and "study" not in output.err.partition(". If no")[0]
