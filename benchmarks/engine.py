@@ -22,6 +22,7 @@ from filable.circuits.curves import RUNS, Curves
 from filable.circuits.devices import find_device
 from filable.circuits.instrument import Instrument
 from filable.circuits.ladder import run_trials
+from filable.circuits.selection import Selection
 from filable.circuits.settings import EngineSettings
 from filable.grid.levels import Cell
 from filable.tasks.prompts import PromptSet
@@ -31,7 +32,7 @@ PAPER_METRICS = [metric for metric in METRICS if metric.name != "comprehensivene
 PROMPT_SETS = 10  # two variants and five seeds
 CELLS = [Cell(objective, *pair, "abba", 0) for pair in PAIRS for objective in OBJECTIVES.values()]
 
-_SMALL = replace(GPT2, n_layers=3, n_heads=4, n_kv_heads=4, d_model=32, d_head=8, d_mlp=64, n_vocab=50, bos_token=0)
+_SMALL = replace(GPT2, n_layers=3, n_heads=4, n_kv_heads=4, d_model=32, d_head=8, d_mlp=64, n_vocab=50, config_bos=0)
 SMALL_MODELS = {
     "gpt2": _SMALL,
     "gpt_neox": replace(_SMALL, activation="gelu", parallel_mlp=True, rotary=Rotary(dims=4, base=100)),
@@ -41,12 +42,13 @@ SMALL_MODELS = {
 
 def climb(instrument: Instrument, prompts: PromptSet, scores: dict, metrics=METRICS, thresholds=THRESHOLDS) -> dict:
     empty = Curves.empty(len(instrument.graph.ladder), len(prompts.evaluation))
-    return dict(instrument.climb(prompts, {cell: (own, empty) for cell, own in scores.items()}, metrics, thresholds))
+    progress = {cell: (own, empty) for cell, own in scores.items()}
+    return dict(instrument.climb(prompts, progress, Selection(metrics, thresholds)))
 
 
 def largest_differences(shape: Architecture, device: str) -> tuple[float, float]:
     """Between the device and the CPU: in a score, as a share of its cell's largest, and in a metric's value."""
-    prompts = ioi_shaped_prompts(16, shape.bos_token)
+    prompts = ioi_shaped_prompts(16, shape.config_bos)
     cells = [cell for cell in CELLS if cell.corruption in ("abc", "none") and cell.objective.name in ("prob", "ieg")]
     cpu, other = (Instrument(random_weights(shape, name), EngineSettings(device=name)) for name in ("cpu", device))
     expected, scores = dict(cpu.scores(prompts, cells)), dict(other.scores(prompts, cells))
@@ -118,7 +120,7 @@ def main() -> int:
 
     settings = EngineSettings(device=device, precision=options.precision)
     instrument = Instrument(random_weights(GPT2, device, options.precision), settings)
-    prompts, scores = ioi_shaped_prompts(options.prompts, GPT2.bos_token), {}
+    prompts, scores = ioi_shaped_prompts(options.prompts, GPT2.config_bos), {}
     stages = {"profile": lambda: instrument.profile(prompts)}
     for name, path in (("EAP scores", "intact"), ("ieg scores", "edges")):
         cells = [cell for cell in CELLS if cell.objective.path == path]

@@ -20,8 +20,8 @@ def fill_store(arguments: list[str]) -> None:
     """Every cell gets a ranking of its own, and a ladder on which recovery rises at its own pace."""
     import numpy as np
 
+    from filable.circuits.behaviour import Effects, Profile
     from filable.circuits.curves import Curves
-    from filable.circuits.settings import Profile
     from filable.cli import main
     from filable.grid.plan import make_plan
     from filable.results.store import Ranking, Store
@@ -35,6 +35,8 @@ def fill_store(arguments: list[str]) -> None:
         mass = random.dirichlet(np.ones(len(prompts.segment_names)), graph.n_layers * graph.n_heads)
         store.save_profile(planned.profile, Profile(np.ones(len(prompts.discovery + prompts.evaluation)), mass))
     scores = random.standard_normal(graph.n_edges, np.float32)
+    ones = np.ones(len(prompts.evaluation))
+    effects = Effects(ones, 0 * ones, -ones, random.random(len(prompts.segment_names) - 1))
     rungs = graph.entry_rungs(scores)
     for shift, planned in enumerate(cell for cell in plan.cells if not cell.excluded):
         ranking = Ranking(np.roll(scores, shift), np.roll(rungs, shift), "cpu")
@@ -43,6 +45,7 @@ def fill_store(arguments: list[str]) -> None:
         pace = random.uniform(1, 2.5, (runs, 1, values))
         curves.values[...] = np.minimum(1, np.linspace(0, 1, points)[:, None] * pace)
         curves.correct[...] = random.integers(2, size=curves.correct.shape)
+        store.save_effects(planned.names.effects, effects)
         store.save_ranking(planned.names, ranking)
         store.save_curves(planned.names, ranking.tag, curves)
 

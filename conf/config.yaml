@@ -25,6 +25,9 @@ dry_run: false
 sample: null # with -m: run only this many cells, drawn uniformly
 sample_seed: 0
 
+study:
+  count_duplicates: false # true: levels that compute the same each count
+
 objective:
   steps: null # reaches the objectives that have steps
 

@@ -12,5 +12,5 @@ os.environ.setdefault("TOKENIZERS_PARALLELISM", "false")
 
 @pytest.fixture(scope="session")
 def tiny_model(tmp_path_factory) -> Path:
-    """A folder with a random 3-layer GPT-2 and the real tokenizer. It needs `task.min_accuracy=0`."""
+    """A random 3-layer GPT-2 and the real tokenizer. It needs `task.min_accuracy=0 task.min_effect=null`."""
     return save_tiny_model(tmp_path_factory.mktemp("tiny_gpt2"), "gpt2")

@@ -8,10 +8,12 @@ import numpy as np
 from benchmarks import synthetic
 from benchmarks.synthetic import METRICS, THRESHOLDS
 from filable.circuits.curves import RUNS, VALUES
+from filable.circuits.selection import Selection
 from filable.grid.levels import NO_CORRUPTION, Cell, Objective
 from filable.tasks.prompts import Prompt, PromptSet
 
 OBJECTIVES = synthetic.OBJECTIVES | {"ieg": replace(synthetic.OBJECTIVES["ieg"], steps=3)}
+SELECTION = Selection(METRICS, THRESHOLDS)
 EAP_IG = Objective(name="eap_ig_inputs", output="logit", contrast="difference", path="inputs", steps=3)
 
 
@@ -54,6 +56,8 @@ def assert_same_scores(ours, theirs, tolerance=1e-4):
 def assert_same_curves(ours, theirs, metrics=METRICS, tolerance=1e-3):
     for metric in metrics:
         assert not np.isnan(theirs.values[RUNS.index(metric.run), 1, VALUES.index(metric.value)])
-        np.testing.assert_allclose(ours.recovery(metric), theirs.recovery(metric), rtol=tolerance, atol=tolerance)
+        np.testing.assert_allclose(
+            SELECTION.recovery(ours, metric), SELECTION.recovery(theirs, metric), rtol=tolerance, atol=tolerance
+        )
         for threshold in THRESHOLDS:
-            assert ours.select(metric, threshold) == theirs.select(metric, threshold)
+            assert SELECTION.select(ours, metric, threshold) == SELECTION.select(theirs, metric, threshold)

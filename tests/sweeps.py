@@ -18,7 +18,8 @@ from filable.results.dataset import open_results
 
 # 12 cells: 2 objectives × (2 corruptions + none) × 2 seeds.
 GRID = (
-    *("-m", "study=quick", "task.min_accuracy=0", "objective=logit_diff,ieg", "objective.steps=2"),
+    *("-m", "study=quick", "task.min_accuracy=0", "task.min_effect=null"),
+    *("objective=logit_diff,ieg", "objective.steps=2"),
     *("ablation=resample,zero", "metric=logit_diff,comprehensiveness", "threshold=tau10,tau20", "variant=abba"),
 )
 N_CELLS = 12

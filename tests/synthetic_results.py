@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from filable.circuits.graph import Graph
-from filable.claims.maps import ClaimMap
+from filable.claims.maps import configured_claim_map
 from filable.grid.levels import CELL_AXES
 from filable.results.claims import with_claims
 from filable.results.dataset import VARIABLES, pending_dataset
@@ -32,10 +32,21 @@ GPT2, SMALL = Graph(12, 12), Graph(6, 3)
 SEGMENTS = ["IO", "S1", "S2", "place", "object", "other"]
 
 
+def components_of(edges, alone=False):
+    """From the names of edges. Of a circuit that runs `alone`, only those from which a walk reaches the logits."""
+    ends = [[end.partition("<")[0] for end in name.split("->")] for name in edges]
+    found = {"logits"} if alone else {end for pair in ends for end in pair}
+    while more := {source for source, destination in ends if destination in found} - found:
+        found |= more
+    return found - {"input", "logits"}
+
+
 def synthetic_results(axes=SMALL_AXES, graph=SMALL, n_prompts=12, seed=0, scores=True) -> xr.Dataset:
     """Rankings share a core of late heads; knock-outs select few edges, and the other metrics many or none."""
     rng = np.random.default_rng(seed)
     levels = {axis: {str(name): {"source": f"Source of {name}"} for name in names} for axis, names in axes.items()}
+    for name, level in levels["metric"].items():
+        level["parameters"] = {"run": "ablate" if name == "comprehensiveness" else "keep"}
     names = dict.fromkeys(("study", "model", "task"), "synthetic")
     variables = [name for name in VARIABLES if scores or name != "score"]
     dataset = pending_dataset(
@@ -46,6 +57,9 @@ def synthetic_results(axes=SMALL_AXES, graph=SMALL, n_prompts=12, seed=0, scores
     mass = rng.dirichlet([2, 1, 1.6, 0.3, 0.3, 6], graph.n_layers * graph.n_heads)
     data["segment_mass"][:] = mass * rng.uniform(0.9, 1.1, data["segment_mass"].shape)
     data["accuracy"][:], data["mean_logit_diff"][:] = 0.97, 3.0
+    data["intact_logit_diff"][:], data["ablated_logit_diff"][:] = 3.0, 0.0
+    effects = np.random.default_rng([seed, 1]).normal([2, 0.5, 1.5, 0, 0, np.nan], 0.5, data["segment_effect"].shape)
+    data["segment_effect"][:] = np.where(dataset["ablation"] == "resample", np.nan, effects.T).T
 
     def field(scale):
         by_component = np.append(rng.standard_t(4, graph.n_components), 2)
@@ -82,4 +96,4 @@ def synthetic_results(axes=SMALL_AXES, graph=SMALL, n_prompts=12, seed=0, scores
         data["n_edges"][rows] = np.where(passed.any(axis=-1), ladder[passed.argmax(axis=-1)], np.nan)
         noise = rng.random((len(ladder), n_prompts))
         data["correct"][cell] = (hardness + noise) / 2 < 0.5 + steps[:, None] / 25
-    return with_claims(dataset, ClaimMap())
+    return with_claims(dataset, configured_claim_map({}))

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from synthetic_results import SEGMENTS, SMALL
+from synthetic_results import SEGMENTS, SMALL, components_of
 
 from filable.claims.circuits import Circuits, mean_attention
 from filable.claims.maps import ClaimMap
@@ -94,22 +94,23 @@ def test_the_gaps_interval_matches_a_plain_bootstrap():
     assert agreement(correct, claims, groups)["gap_ci"] == pytest.approx(expected, abs=0.06 * np.ptp(expected))
 
 
+@pytest.mark.parametrize("alone", [0, 1])
 @pytest.mark.parametrize("claim", [("overseer", "medium"), ("affected", "medium")])
-def test_the_null_matches_drawing_every_circuit_of_every_multiverse(claim):
+def test_the_null_matches_drawing_every_circuit_of_every_multiverse(claim, alone):
     rng = np.random.default_rng(2)
     mass = np.stack([rng.dirichlet(weights, 18) for weights in ([3, 2, 1, 1, 1, 1], [1, 1, 1, 2, 3, 1])])
     size, prompt_set = rng.choice([5, 20], 60, p=[0.7, 0.3]), rng.integers(2, size=60)
     pooled, within = [], []
-    for _ in range(200):
-        members = np.zeros((60, SMALL.n_components + 1), bool)
-        for row, edges in zip(members, size, strict=True):
-            row[SMALL.edge_components[rng.permutation(SMALL.n_edges)[:edges]]] = True
-        members = members[:, :-1]
+    for _ in range(600):
+        found = [components_of(SMALL.edge_names[rng.permutation(SMALL.n_edges)[:edges]], alone) for edges in size]
+        members = np.array([[name in own for name in SMALL.component_names] for own in found])
         attention = np.where(prompt_set[:, None], *(mean_attention(SMALL, members, mass[p]) for p in (1, 0)))
         keys = ClaimMap().claims(Circuits(SMALL, members, attention, SEGMENTS, None), *claim).keys
         pooled.append(flip_rate(keys))
         within.append(flip_rate(keys, size))
-    found = size_matched_null(RandomCircuits(SMALL, 20, 4000), ClaimMap(), claim, size, prompt_set, mass, SEGMENTS)
+    found = size_matched_null(
+        RandomCircuits(SMALL, [5, 20], 4000), ClaimMap(), claim, size, np.full(60, alone), prompt_set, mass, SEGMENTS
+    )
     assert found["flip_rate"] == pytest.approx(np.mean(pooled), abs=0.012)
     assert found["within_size"]["flip_rate"] == pytest.approx(np.mean(within), abs=0.015)
     assert found["ci"] == pytest.approx(np.quantile(pooled, [0.025, 0.975]), abs=0.025)

@@ -1,19 +1,23 @@
 import json
 from collections import Counter
+from dataclasses import replace
 from fractions import Fraction
 from itertools import product
 
 import numpy as np
 import pytest
-from synthetic_results import GPT2, SEGMENTS, synthetic_results
+from hypothesis import given
+from hypothesis import strategies as st
+from synthetic_results import GPT2, SEGMENTS, components_of, synthetic_results
 
+from filable.circuits.graph import Graph
 from filable.claims.calibration import calibrate_size_bounds
-from filable.claims.circuits import Circuits, mean_attention
+from filable.claims.circuits import Circuits, component_entry_rungs, mean_attention
 from filable.claims.maps import ADDRESSEES, GRANULARITIES, ClaimMap, load_claim_map, stored_claim_map
 from filable.errors import InputError
 from filable.grid.levels import AXES, CELL_AXES
 from filable.report.options import named_claim_map
-from filable.results.claims import sentences_of, with_claims
+from filable.results.claims import claims_table, sentences_of, with_claims
 
 DEFAULT, PAPER = named_claim_map("default"), named_claim_map("paper")
 
@@ -23,11 +27,13 @@ def dataset():
     return synthetic_results()
 
 
-def key_of(claim_map, early, middle, late, claim=("overseer", "medium"), mass=(1, 2, 3, 4, 5, 6), members=None):
+def key_of(
+    claim_map, early, middle, late, claim=("overseer", "medium"), mass=(1, 2, 3, 4, 5, 6), members=None, effects=None
+):
     if members is None:
         members = np.concatenate([np.arange(52) < count for count in (early, middle, late)])
     attention = mean_attention(GPT2, members[None], np.tile(np.array(mass, float), (144, 1)))
-    return claim_map.claims(Circuits(GPT2, members[None], attention, SEGMENTS, None), *claim).keys[0]
+    return claim_map.claims(Circuits(GPT2, members[None], attention, SEGMENTS, None, effects), *claim).keys[0]
 
 
 @pytest.mark.parametrize(
@@ -48,12 +54,38 @@ def test_band_and_size_class_at_their_boundaries(counts, default, paper):
     assert (key_of(DEFAULT, *counts), key_of(PAPER, *counts)) == (default, paper)
 
 
-def test_segments_rank_by_mass_then_name_and_other_only_in_the_papers_map():
-    fine = ("affected", "fine")
-    assert key_of(DEFAULT, 5, 0, 0, fine, mass=(1, 3, 3, 0, 0, 9)) == "S1/sparse/S2"
+def test_attention_ranks_by_mass_then_name_and_other_only_in_the_papers_map():
+    fine, named = ("affected", "fine"), replace(PAPER, rank_other=False)
+    assert key_of(named, 5, 0, 0, fine, mass=(1, 3, 3, 0, 0, 9)) == "S1/sparse/S2"
     assert key_of(PAPER, 5, 0, 0, fine, mass=(1, 3, 3, 0, 0, 9)) == "other/sparse/S1"
-    assert key_of(DEFAULT, 5, 0, 0, fine, mass=(0, 0, 0, 2, 2, 0)) == "object/sparse/place"
-    assert key_of(DEFAULT, 0, 0, 0, fine, members=np.arange(156) == 12) == "none/sparse/none"  # one MLP
+    assert key_of(named, 5, 0, 0, fine, mass=(0, 0, 0, 2, 2, 0)) == "object/sparse/place"
+    assert key_of(named, 0, 0, 0, fine, members=np.arange(156) == 12) == "none/sparse/none"  # one MLP
+
+
+@pytest.mark.parametrize(
+    ("effects", "key"),
+    [
+        ((1, 0.5, 2, 0, 0), "S2/sparse/IO"),
+        ((-3, 0, 0.1, 0, -1), "S2/sparse/none"),
+        ((-1, 0, 0, 0, 0), "none/sparse/none"),
+    ],
+)
+def test_the_affected_person_is_told_of_positive_effects_and_not_of_attention(effects, key):
+    assert key_of(DEFAULT, 5, 0, 0, ("affected", "fine"), effects=np.array([[*effects, np.nan]])) == key
+
+
+def test_a_circuit_of_dead_ends_has_no_band():
+    assert key_of(DEFAULT, 0, 0, 0) == "none/sparse"
+
+
+@given(st.integers(0, 2**16), st.booleans(), st.floats(0.01, 0.3))
+def test_a_component_counts_from_the_rung_that_joins_it_to_the_logits(seed, parallel, share):
+    graph = Graph(3, 2, parallel)
+    entry_rung = np.random.default_rng(seed).choice(3, (2, graph.n_edges), p=[share, share, 1 - 2 * share])
+    found = component_entry_rungs(graph, entry_rung.astype(np.int8))
+    for alone, cell, rung in product(range(2), repeat=3):
+        expected = components_of(graph.edge_names[entry_rung[cell] <= rung], alone)
+        assert set(np.array(graph.component_names)[found[alone, cell] <= rung]) == expected
 
 
 def plain_claims(dataset, where, claim_map):
@@ -61,7 +93,7 @@ def plain_claims(dataset, where, claim_map):
     cell = dataset.sel({axis: where[axis] for axis in CELL_AXES})
     size = int(dataset["n_edges"].sel(where))
     ranked = sorted(zip(-abs(cell["score"].values), cell["edge"].values, strict=True))[:size]
-    components = {end.split("<")[0] for _, name in ranked for end in name.split("->")} - {"input", "logits"}
+    components = components_of([name for _, name in ranked], claim_map is DEFAULT and where["metric"] == "logit_diff")
     bands = Counter(3 * int(name[1:].split(".")[0]) // 6 for name in components)
     first, second, _ = sorted(range(3), key=lambda band: -bands[band])
     even = claim_map is DEFAULT and Fraction(bands[first] - bands[second], len(components)) <= Fraction(1, 20)
@@ -70,8 +102,12 @@ def plain_claims(dataset, where, claim_map):
     size_class = "sparse" if share < 0.112202 else "moderate" if share < 0.446684 else "distributed"
     heads = [3 * int(name[1]) + int(name[-1]) for name in components if name[0] == "a"]
     mass = dict(zip(SEGMENTS, cell["segment_mass"].values[heads].mean(axis=0), strict=True))
-    top, runner_up, *_ = sorted((s for s in SEGMENTS if claim_map is PAPER or s != "other"), key=lambda s: -mass[s])
-    parts = [(band, size_class, top), (top, size_class, runner_up)]
+    attended = sorted((s for s in SEGMENTS if claim_map is PAPER or s != "other"), key=lambda s: -mass[s])
+    effect = dict(zip(SEGMENTS[:-1], cell["segment_effect"].values, strict=False))
+    top, runner_up, *_ = attended if claim_map is PAPER else sorted(effect, key=lambda s: -effect[s])
+    parts = [(band, size_class, attended[0]), (top, size_class, runner_up)]
+    if claim_map is DEFAULT and where["ablation"] == "resample":
+        parts[1] = ()
     return len(components), [["/".join(part[:depth]) for depth in (1, 2, 3)] for part in parts]
 
 
@@ -87,14 +123,33 @@ def test_a_datasets_claims_follow_the_definitions(dataset, claim_map):
     assert np.isnan(claimed["n_components"].values[~ok]).all()
     for addressee, granularity in product(ADDRESSEES, GRANULARITIES):
         sentences = sentences_of(claimed, addressee, granularity)
-        assert set(sentences) == set(claimed["claim"].sel(addressee=addressee, granularity=granularity).values[ok])
+        keys = claimed["claim"].sel(addressee=addressee, granularity=granularity).values[ok]
+        assert set(sentences) == set(keys) - {""}
         assert len(set(sentences.values())) == len(sentences)
     assert stored_claim_map(claimed.attrs["claim_map"]) == claim_map
 
 
-def test_a_task_without_named_segments_claims_none(dataset):
-    claimed = with_claims(dataset.sel(segment=["other"]), DEFAULT)
-    assert set(claimed["claim"].sel(addressee="affected", granularity="coarse").values.ravel()) == {"", "none"}
+@pytest.mark.parametrize("segments", [["other"], ["IO", "other"]])
+def test_fewer_than_two_named_segments_rank_nothing(dataset, segments):
+    claimed = with_claims(dataset.sel(segment=segments), DEFAULT)
+    assert set(claimed["claim"].sel(addressee="affected").values.ravel()) == {""}
+    assert set(claims_table(claimed, "affected", "coarse")["status"]) == {"excluded"}
+    assert {key.split("/")[2] for key in sentences_of(claimed, "overseer", "fine")} == {"none"}
+
+
+def test_a_sentence_speaks_of_what_was_measured():
+    def sentence(claim_map, addressee, key):
+        return claim_map.wording(["a", "b", "other"], addressee).sentence(addressee, key)
+
+    assert sentence(replace(DEFAULT, size_bounds=(0.9,)), "overseer", "late/sparse") == (
+        "The circuit that was found for this task uses under 90% of the model's heads and MLPs. "
+        "The late third of the layers holds the most of them."
+    )
+    assert "or ties for that" in sentence(PAPER, "overseer", "early")
+    assert "between 11.2% and 44.7%" in sentence(DEFAULT, "affected", "a/moderate")
+    assert sentence(DEFAULT, "affected", "b") == (
+        "Among the named parts of the input (a, b), the model's answer is on average weakened most by replacing “b”."
+    )
 
 
 def test_keys_left_out_of_a_config_take_the_default_maps_values():
@@ -103,7 +158,7 @@ def test_keys_left_out_of_a_config_take_the_default_maps_values():
 
 def test_a_users_config_can_build_on_a_built_in_one(tmp_path):
     (tmp_path / "mine.yaml").write_text("defaults: [paper, _self_]\nsize_bounds: [0.5]\n")
-    expected = ClaimMap(name="mine", size_bounds=(0.5,), even_margin=None, rank_other=True)
+    expected = ClaimMap(name="mine", size_bounds=(0.5,), even_margin=None, rank_other=True, rank_by="attention")
     assert named_claim_map(str(tmp_path / "mine.yaml")) == expected
 
 
@@ -149,6 +204,7 @@ def test_a_faulty_function_is_named(dataset, function, message):
         {"size_bounds": []},
         {"even_margin": 5},
         {"rank_other": "no"},
+        {"rank_by": "gradient"},
         {"function": "no_such_module:claim"},
         {"function": "math:pi"},
     ],

@@ -11,7 +11,7 @@ from filable.errors import InputError
 from filable.results.claims import claims_table
 from filable.stats import Multiverse, summarise
 
-CLEAN = "method,seed,claim,n_edges\na,0,NA,10\na,0,NA,10\nb,1,None,1000\nb,0,,\n"
+CLEAN = "method,seed,claim,n_edges\na,0,late,10\na,0,late,10\nb,1,early,1000\nb,0,,\n"
 
 
 @pytest.fixture
@@ -25,7 +25,7 @@ def read(tmp_path):
 
 def test_equal_rows_are_separate_and_only_an_empty_claim_is_a_discard(read):
     multiverse = Multiverse(read(CLEAN))
-    assert multiverse.classes == {"NA": 2, "None": 1}
+    assert multiverse.classes == {"late": 2, "early": 1}
     assert (multiverse.tally.discarded, multiverse.axes) == (1, ["method", "seed"])
     assert multiverse.size.tolist() == [10, 10, 1000]
     assert Multiverse(read(CLEAN, axes=["Seed"])).axes == ["seed"]
@@ -53,6 +53,18 @@ def test_a_file_as_people_save_it_reads_as_the_clean_one(read, text):
     pd.testing.assert_frame_equal(read(text), read(CLEAN))
 
 
+@pytest.mark.parametrize(
+    "missing", ["NA", "<NA>", "n/a", "NaN", "None", "NULL", "#N/A", "#DIV/0!", "#NV", "\\N", "-", "."]
+)
+def test_a_missing_value_is_a_claim_or_a_discard_only_once_that_is_said(read, missing):
+    content = f"seed,claim\n0,late\n1,{missing}\n"
+    for ambiguous in (content, f"status,claim\nok,late\n,{missing}\n"):
+        with pytest.raises(InputError, match=r"line 3: is .* a claim, or a missing value.*--na claim or --na discard"):
+            read(ambiguous)
+    assert read(content, na="discard")["status"].tolist() == ["ok", "discarded"]
+    assert read(content, na="claim")["claim"][1] == read(f"status,claim\nok,{missing}\n")["claim"][0] == missing
+
+
 def test_a_single_column_tells_an_empty_line_from_a_discard(read):
     assert read('claim\na\n\n""\nb\n')["status"].tolist() == ["ok", "discarded", "ok"]
 
@@ -77,6 +89,7 @@ def test_a_status_overrules_the_claim(read):
     [
         ("", "it is empty"),
         ("method,result\na,b\n", "no `claim` column"),
+        ('{"cfg": {}, "edges": {"claim": 1}}', "is JSON, such as a circuit"),
         ("method,claim\n", "no specifications"),
         ("claim,Claim\na,b\n", "more than one column named claim"),
         ("method,claim\na,late, sparse\n", "line 2: 3 fields"),
@@ -114,8 +127,9 @@ def test_numbers_are_written_as_numbers():
     assert csv_text(pd.DataFrame({"a": [-0.5, None], "b": ["-1", "-x"]})) == "a,b\r\n-0.5,-1\r\n,'-x\r\n"
 
 
-def test_a_results_file_and_its_table_give_the_same_summary(tmp_path):
-    table = claims_table(synthetic_results())
+@pytest.mark.parametrize("addressee", ["overseer", "affected"])
+def test_a_results_file_and_its_table_give_the_same_summary(tmp_path, addressee):
+    table = claims_table(synthetic_results(), addressee)
     write_csv(tmp_path / "claims.csv", table)
     read_back = read_claims_table(tmp_path / "claims.csv")
     assert summarise(Multiverse(read_back), draws=200) == summarise(Multiverse(table), draws=200)

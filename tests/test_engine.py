@@ -16,10 +16,11 @@ from benchmarks.synthetic import ABLATIONS, METRICS, THRESHOLDS, random_weights
 from filable.circuits import kernels
 from filable.circuits.ablations import Chunks
 from filable.circuits.attribution import scores_along_path, scores_at_intact
-from filable.circuits.curves import DISCARDED, Curves
+from filable.circuits.curves import Curves
 from filable.circuits.graph import Graph
 from filable.circuits.instrument import Instrument
 from filable.circuits.native import NativeEngine
+from filable.circuits.selection import DISCARDED, Selection
 from filable.circuits.settings import EngineSettings
 from filable.circuits.transformer import Transformer
 from filable.grid.conf import CONF
@@ -162,7 +163,8 @@ def test_edges_rank_by_absolute_score_and_ties_by_name(n_layers, n_heads, parall
 @given(st.lists(st.sampled_from([-1.0, 0.0, 0.8, 0.9, 0.96, 1.0, 1.3]), min_size=6, max_size=6))
 def test_a_ladder_is_climbed_to_its_first_good_rung_and_no_further(truth):
     metric, curves = METRICS[0], Curves.empty(4, 1)
-    while missing := curves.missing([metric], THRESHOLDS):
+    selection = Selection([metric], THRESHOLDS)
+    while missing := selection.missing(curves):
         for _, point in missing:
             curves.values[0, point] = truth[point]
     span = truth[-1] - truth[0]
@@ -170,7 +172,7 @@ def test_a_ladder_is_climbed_to_its_first_good_rung_and_no_further(truth):
         next((rung for rung in range(4) if span and (truth[rung + 1] - truth[0]) / span >= 1 - level.tau), DISCARDED)
         for level in THRESHOLDS
     ]
-    assert [curves.select(metric, level) for level in THRESHOLDS] == expected
+    assert [selection.select(curves, metric, level) for level in THRESHOLDS] == expected
     needed = 0 if not span else 4 if DISCARDED in expected else max(expected) + 1
     assert curves.measured.sum() == 2 + needed
 
@@ -181,3 +183,18 @@ def test_the_levels_of_tests_and_benchmarks_are_the_shipped_ones():
         for level in levels:
             shipped = type(level)(name=level.name, **OmegaConf.load(CONF / group / f"{level.name}.yaml"))
             assert shipped.source and shipped.parameters == level.parameters
+
+
+def test_steps_that_run_together_hold_no_more_positions_than_a_few_chunks(monkeypatch):
+    """Few rows run when only the end of a long prompt differs, but each step's attention spans all of it."""
+    clean = (0, *range(1, 41), *range(1, 41))
+    prompt = replace(PROMPTS.discovery[0], clean=clean, corrupt={"late": (*clean[:-2], 7, 7)})
+    spans, attend = [], Transformer.attend
+    monkeypatch.setattr(
+        Transformer,
+        "attend",
+        lambda model, qkv, rows, n_rows: spans.append(rows.slot_row.size) or attend(model, qkv, rows, n_rows),
+    )
+    ieg = cell(synthetic.OBJECTIVES["ieg"], ABLATIONS["resample"])
+    list(instrument(100).scores(replace(PROMPTS, discovery=(prompt,), batch_size=1), [ieg]))
+    assert len(clean) < max(spans) <= 5 * 100

@@ -52,7 +52,7 @@ def real():
 
 def sentences(checkpoint, n_eval):
     """Prompts of mixed length, in batches of two."""
-    tokenizer, bos = Tokenizer.from_file(str(checkpoint.tokenizer_file)), checkpoint.architecture.bos_token
+    tokenizer, bos = Tokenizer.from_file(str(checkpoint.tokenizer_file)), checkpoint.architecture.config_bos
 
     def tokens(text):
         return tuple(tokenizer.encode(text, add_special_tokens=False).ids)

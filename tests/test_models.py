@@ -9,6 +9,7 @@ import pytest
 import torch
 from engine_cases import OBJECTIVES, cell, random_prompts
 from safetensors.torch import load_file, save_file
+from task_configs import draw, make_task
 from tiny_models import save_tiny_model
 
 from benchmarks.synthetic import ABLATIONS, GPT2
@@ -35,7 +36,7 @@ def assert_logits_are_hugging_faces(name):
     from transformers import AutoModelForCausalLM
 
     model = Instrument(Checkpoint(str(name)), EngineSettings(device="cpu")).native.model
-    prompts = [(model.architecture.bos_token, *range(start, stop)) for start, stop in ((3, 30), (3, 9), (20, 45))]
+    prompts = [(model.architecture.config_bos, *range(start, stop)) for start, stop in ((3, 30), (3, 9), (20, 45))]
     ours = model.unembed(model.forward(build_rows(prompts, model.device)).final.value)
     original = AutoModelForCausalLM.from_pretrained(name).double().eval()
     with torch.no_grad():
@@ -100,7 +101,6 @@ def test_the_real_graphs_have_the_published_sizes():
         ({"activation_function": "mish"}, "'mish' is not supported"),
         ({"scale_attn_by_inverse_layer_idx": True}, "scale_attn_by_inverse_layer_idx"),
         ({"quantization_config": {"bits": 4}}, "quantization_config"),
-        ({"bos_token_id": None}, "bos_token_id"),
         ({"n_layer": 1, "n_head": 1}, "8 edges"),
     ],
 )
@@ -188,3 +188,83 @@ def test_settings_that_cannot_work_are_refused(settings, cause):
 def test_an_absent_gpu_is_an_error(tiny_model):
     with pytest.raises(InputError, match="device=cuda:99 was asked for"):
         Instrument(Checkpoint(str(tiny_model)), EngineSettings(device="cuda:99"))
+
+
+def edited(folder, file, **changes):
+    path = folder / file
+    path.write_text(json.dumps((json.loads(path.read_text()) if path.exists() else {}) | changes))
+
+
+@pytest.mark.parametrize(
+    ("family", "tensor", "shape", "advice"),
+    [
+        ("gpt2", "lm_head.weight", (50, 32), "Set tie_word_embeddings to false"),
+        ("gpt_neox", "embed_out.bias", (50,), "there is no such bias"),
+        ("llama", "model.layers.1.self_attn.k_proj.bias", (16,), "Set attention_bias"),
+        ("llama", "model.layers.0.mlp.down_proj.bias", (32,), "mlp_bias"),
+        ("llama", "model.norm.bias", (32,), "there is no such bias"),
+    ],
+)
+def test_a_tensor_that_the_config_contradicts_is_refused(tmp_path, family, tensor, shape, advice):
+    path = save_tiny_model(tmp_path, family, vocab_size=50, bos_token_id=0) / "model.safetensors"
+    tensors = load_file(path)
+    save_file(tensors | {tensor: torch.ones(shape)}, path, {"format": "pt"})
+    with pytest.raises(InputError, match=advice):
+        Instrument(Checkpoint(str(tmp_path)), EngineSettings(device="cpu"))
+    harmless = tensors["transformer.wte.weight"].clone() if family == "gpt2" else torch.zeros(shape)
+    save_file(tensors | {tensor: harmless}, path, {"format": "pt"})
+    assert_logits_are_hugging_faces(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("config", "named", "expected"),
+    [
+        (50256, {}, (50256,)),
+        (1, {"bos_token": "<|endoftext|>"}, (50256,)),
+        (50256, {"bos_token": None}, ()),
+        (1, {}, "bos_token_id=1, which is no special token"),
+        (None, {}, "bos_token_id=None"),
+        (50256, {"bos_token": "<s>"}, "bos_token='<s>', which is not in its vocabulary"),
+    ],
+)
+def test_bos_is_what_the_tokenizer_names(tiny_model, tmp_path, config, named, expected):
+    folder = shutil.copytree(tiny_model, tmp_path / "model", ignore=shutil.ignore_patterns("*.safetensors"))
+    edited(folder, "config.json", bos_token_id=config)
+    edited(folder, "tokenizer_config.json", **named)
+    if isinstance(expected, str):
+        with pytest.raises(InputError, match=expected):
+            make_task("ioi", str(folder))
+        return
+    ours, plain = (draw(make_task("ioi", name, n_discovery=8, n_eval=8)).discovery[0] for name in (str(folder), "gpt2"))
+    assert ours.clean == expected + plain.clean[1:]
+    assert ours.segments == ("other",) * len(expected) + plain.segments[1:]
+
+
+def test_a_model_without_bos_is_audited_and_never_padded(sweep, tmp_path, capsys):
+    sweep.model = shutil.copytree(sweep.model, tmp_path / "model")
+    edited(sweep.model, "tokenizer_config.json", bos_token=None)
+    assert sweep.run() == 0
+    assert sweep.run("task=ioi_paper") == sweep.run("engine=auto_circuit") == 2
+    assert capsys.readouterr().err.count("pads with BOS") == 2
+
+
+def test_a_cached_model_opens_offline_at_one_revision(tiny_model, tmp_path, monkeypatch):
+    from huggingface_hub import constants
+    from transformers import AutoModelForCausalLM
+
+    monkeypatch.setattr(constants, "HF_HUB_CACHE", str(tmp_path))
+    monkeypatch.setattr(constants, "HF_HUB_OFFLINE", True)
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **__: pytest.fail("it asked the hub"))
+    repository, first, second = tmp_path / "models--mine--tiny", "a" * 40, "b" * 40
+    for commit in (first, second):
+        folder = repository / "snapshots" / commit
+        AutoModelForCausalLM.from_pretrained(tiny_model).save_pretrained(folder, max_shard_size="100KB")
+        shutil.copy(tiny_model / "tokenizer.json", folder)
+    (repository / "refs").mkdir()
+    (repository / "refs/main").write_text(first)
+    checkpoint = Checkpoint("mine/tiny")
+    assert checkpoint.architecture.n_layers == 3
+    (repository / "refs/main").write_text(second)
+    assert len(checkpoint.weight_files) > 1
+    assert {path.parent.name for path in (checkpoint.tokenizer_file, *checkpoint.weight_files)} == {first}
+    assert (Checkpoint("mine/tiny").revision, Checkpoint("mine/tiny", first).revision) == (second, first)

@@ -73,7 +73,7 @@ def test_rows_become_prompts_in_order(load):
         assert prompt.clean == (50256, *tokenizer().encode(row["clean"]).ids)
         assert text(prompt.corrupt["given"]) == row["corrupt"]
         assert (prompt.answers, prompt.wrong_answers) == ((token(*row["answers"]),), (token(*row["wrong_answers"]),))
-        assert prompt.segments == ("other", *["before_difference"] * 8, "difference", *["after_difference"] * 4)
+        assert prompt.segments == ("other",) * 14 and prompts.segment_names == ("other",)
 
 
 ROWS = ioi_rows()
@@ -107,8 +107,10 @@ def test_every_form_of_a_file_gives_the_same_prompts(load, form):
 
 def test_the_manuals_examples_are_read(load):
     (document,), (table,) = code_blocks("prompt-files.md", "json"), code_blocks("prompt-files.md", "csv")
-    rows = json.loads(document)["prompts"] * 4
-    ours, theirs = (both(draw(load(content), corruptions=[])) for content in (as_json(rows), table * 4))
+    things = ("key", "book", "ball", "pen")
+    rows = [json.loads(document.replace("key", thing))["prompts"][0] for thing in things]
+    table = "".join(table.replace("key", thing) for thing in things)
+    ours, theirs = (both(draw(load(content), corruptions=[])) for content in (as_json(rows), table))
     assert ours == theirs and text(ours[0].answers) == " Mary"
 
 
@@ -151,13 +153,28 @@ def test_a_missing_space_is_added_or_kept_only_on_request(load):
         assert text(draw(load(content, **named, answer_space=choice)).discovery[0].answers) == expected
 
 
-def test_a_further_column_is_a_level_that_leaves_the_segments_alone(load):
+def test_a_further_column_is_a_level_that_is_checked_only_if_it_is_swept(load):
     rows = [row | {"corrupted_hard": row["clean"].replace("When", "After")} for row in flat(ROWS)]
     task = load(as_csv(rows))
     assert list(task.corruptions) == ["given", "corrupted_hard"]
     hard, plain = (draw(task, corruptions=[name]).discovery[0] for name in ("corrupted_hard", "given"))
     assert text(hard.corrupt["corrupted_hard"]) == rows[0]["corrupted_hard"]
-    assert hard.segments == plain.segments and hard.segments.index("difference") == 9
+    assert hard.clean == plain.clean
+    rows[1]["corrupted_hard"] += " and so on"
+    assert draw(load(as_csv(rows)), corruptions=["given"]).discovery[0] == plain
+    with pytest.raises(InputError, match=r"row 2 .*corrupted_hard.*differ in length"):
+        draw(load(as_csv(rows)))
+
+
+@pytest.mark.parametrize(
+    ("clean", "corrupt"), [("clean2", "corrupted2"), ("clean_b", "corrupt_b"), ("Clean 2", "corrupted2")]
+)
+def test_the_twin_of_another_clean_column_is_no_corruption(load, clean, corrupt):
+    rows = [
+        row | {clean: row["clean"].replace("key", "pen"), corrupt: row["corrupted"].replace("key", "pen")}
+        for row in flat(ROWS)
+    ]
+    assert list(load(as_csv(rows)).corruptions) == ["given"]
 
 
 LABELS = ["other", "IO", "other", "S1", *["other"] * 4, "S2", *["other"] * 4]
@@ -171,17 +188,19 @@ def by_text(row):
     "content",
     [
         as_json(ROWS, word_idxs={"IO": 1, "IO+1": 2, "S1-1": 2, "S1": 3, "S2": 8}),
+        as_json(ROWS, word_idxs={"starts": 0, "IO": 1, "S1": 3, "punct": 7, "S2": 8, "end": 12}),
         as_json(ROWS, seq_labels=LABELS),
+        as_json(ROWS, seq_labels=[*LABELS[:-1], "end"]),
         as_json([row | {"segments": by_text(row)} for row in ROWS]),
         as_csv([row | {f"segments.{name}": word for name, word in by_text(row).items()} for row in ROWS]),
     ],
-    ids=["word_idxs", "seq_labels", "by text", "columns"],
+    ids=["word_idxs", "bookkeeping", "seq_labels", "labelled end", "by text", "columns"],
 )
 def test_segments_come_from_the_file_where_it_names_them(load, content):
     prompts = draw(load(content))
     assert prompts.segment_names == ("IO", "S1", "S2", "other")
     assert {prompt.segments for prompt in both(prompts)} == {("other", *LABELS)}
-    assert "difference" in draw(load(content, segments="difference")).segment_names
+    assert draw(load(content, segments="none")).segment_names == ("other",)
 
 
 @pytest.mark.parametrize(
@@ -230,7 +249,7 @@ def test_a_bad_row_is_named_with_its_cause(load, change, message):
         (as_csv(IDS).encode("cp1252"), "line 2 is not UTF-8"),
         (as_json(ROWS)[:-5], "not valid JSON"),
         ('{"prompts": ["a"]}', "row 1 is 'a', not an object"),
-        (as_json(ROWS[:3]), "has 3 prompts, but task.n_discovery=2 and task.n_eval=2 need 4"),
+        (as_json(ROWS[:3]), "has 3 distinct prompts, but task.n_discovery=2 and task.n_eval=2 need 4"),
         (as_csv([ids | words for ids, words in zip(IDS, flat(ROWS), strict=True)]), "does not say which columns"),
         (as_json(ROWS, word_idxs={"IO": 13}), "the tokens after BOS are 0 to 12"),
         (as_json(ROWS, word_idxs={"IO": 1}, seq_labels=LABELS[1:]), "for a prompt of 12 tokens"),
@@ -266,11 +285,34 @@ def test_a_row_beyond_those_checked_at_first_is_checked_when_drawn(load, monkeyp
         draw(task)
 
 
-@given(st.integers(0, 10**6), st.integers(4, 12))
-def test_shuffling_keeps_repeated_prompts_out_of_the_other_split(load, seed, distinct):
-    prompts = draw(load(as_json(ioi_rows(distinct) * 2), shuffle=True, n_discovery=4, n_eval=4), seed=seed)
-    discovery, evaluation = ({prompt.clean for prompt in split} for split in (prompts.discovery, prompts.evaluation))
-    assert not discovery & evaluation and len(discovery | evaluation) == min(distinct, 8)
+@given(
+    st.integers(0, 10**6),
+    st.booleans(),
+    st.lists(st.tuples(st.integers(0, 11), st.integers(0, 2)), min_size=1, max_size=30),
+)
+def test_no_row_counts_twice_and_no_clean_prompt_is_in_both_splits(load, seed, shuffle, picks):
+    rows = ioi_rows(12)
+    rows = [
+        rows[row] | {"corrupt": rows[row]["corrupt"].replace("Tom", ("Tom", "Bob", "Sam")[twin])} for row, twin in picks
+    ]
+    n_clean = len({row for row, _ in picks})
+    try:
+        prompts = draw(load(as_json(rows), shuffle=shuffle, n_discovery=4, n_eval=4), seed=seed)
+    except InputError as error:
+        assert n_clean < 8 and (not shuffle or f"has {n_clean} distinct prompts" in str(error))
+    else:
+        discovery, evaluation = (
+            {prompt.clean for prompt in split} for split in (prompts.discovery, prompts.evaluation)
+        )
+        assert len({(prompt.clean, prompt.corrupt["given"]) for prompt in both(prompts)}) == 8
+        assert not discovery & evaluation and len(discovery | evaluation) >= (min(n_clean, 8) if shuffle else 4)
+
+
+@pytest.mark.parametrize("shuffle", [True, False])
+def test_a_few_prompts_in_many_rows_are_refused_with_their_count(load, shuffle):
+    with_bos = [row | {key: "<|endoftext|>" + row[key] for key in ("clean", "corrupt")} for row in ROWS]
+    with pytest.raises(InputError, match="has 4 distinct prompts"):
+        draw(load(as_json((ROWS + with_bos) * 32), shuffle=shuffle, n_discovery=4, n_eval=4))
 
 
 def test_a_file_is_audited_through_the_command(tiny_model, tmp_path, monkeypatch, capsys):
@@ -278,7 +320,14 @@ def test_a_file_is_audited_through_the_command(tiny_model, tmp_path, monkeypatch
     rows = [row | {"corrupted_hard": row["clean"].replace("key", "book")} for row in flat(ioi_rows(20))]
     (tmp_path / "prompts.csv").write_text(as_csv(rows), encoding="utf-8", newline="")
     command = ["discover", "-m", "study=file", "task.path=prompts.csv", f"model.name={tiny_model}", "seed=0,1"]
-    command += ["task.min_accuracy=0", "task.n_discovery=8", "task.n_eval=8", "objective=prob", "ablation=resample"]
+    command += [
+        "task.min_accuracy=0",
+        "task.min_effect=null",
+        "task.n_discovery=8",
+        "task.n_eval=8",
+        "objective=prob",
+        "ablation=resample",
+    ]
     assert main([*command, "metric=kl", "hydra.sweep.dir=sweep"]) == 0
     results = open_results("sweep")
     assert list(results["corruption"].values) == ["given", "corrupted_hard", "none"]

@@ -133,7 +133,9 @@ def test_an_update_changes_the_figures_of_a_page_and_nothing_else(project):
         ("README.md", "quick.flip_rate", "slow.flip_rate", "the study slow is not published"),
         (PUBLISHED / "specifications.csv", ",ok,", ",ok,x", "specifications.csv: line"),
         (PUBLISHED / "report.json", '"flip_rate": 0.', '"flip_rate": 1.', "report.json: flip_rate is 1."),
-        (PUBLISHED / "report.html", "<h1>Not filable", "<h1>Filable", "report.html: line"),
+        (PUBLISHED / "report.html", "<h1>Not filable", "<h1>Filable", "report.html: the verdict shows 'Filable"),
+        (PUBLISHED / "report.html", '"value">', '"value">9', "report.html: a tile shows '9"),
+        (PUBLISHED / "report.html", '"number">0.', '"number">9.', "report.html: table "),
     ],
 )
 def test_an_edit_is_named(path, old, new, cause, failure):
@@ -191,12 +193,54 @@ def test_a_run_that_departs_says_how_and_needs_an_entry(command, failure, capsys
     before = (PUBLISHED / "results.nc").read_bytes()
     assert main(["publish", "other"]) == 2 and (PUBLISHED / "results.nc").read_bytes() == before
     assert main(["publish", "other", "--replace"]) == 0
+    assert [path.read_bytes() for path in Path("multirun/replaced/quick").iterdir()] == [before]
     recorded = json.loads((PUBLISHED / "report.json").read_text())["registration"]
     assert not recorded["as_registered"]
     assert "metric.comprehensiveness is registered, and left out" in recorded["differences"]
     assert "Not run as registered" in (PUBLISHED / "report.html").read_text()
     record_deviation(failure())
     assert main(["verify", "--update"]) == 0
+
+
+@pytest.mark.parametrize(
+    ("options", "difference"),
+    [
+        ([], None),
+        (["--claim-map", "default", "--where", "seed=0,1", "--granularity", "medium"], None),
+        (["--claim-map", "paper"], "the claim map paper was chosen after the run"),
+        (["--where", "seed=0"], "the slice seed=0 was chosen after the run"),
+        (["--granularity", "coarse"], "the claim (overseer, coarse) was chosen after the run"),
+        (["--addressee", "affected"], "the claim (affected, medium) was chosen after the run"),
+        (["--alpha", "0.9"], "α = 0.9 was chosen after the run"),
+    ],
+)
+def test_a_choice_made_after_the_run_is_a_difference(project, options, difference, capsys):
+    main(["check", "sweep", *options])
+    assert (f"Not run as registered: {difference}" if difference else "Run as registered.") in capsys.readouterr().out
+
+
+def test_a_report_of_a_slice_is_not_as_registered(project):
+    assert main(["report", "sweep", "--where", "metric=logit_diff", "--out", "out"]) == 0
+    assert not json.loads(Path("out/report.json").read_text())["registration"]["as_registered"]
+    assert "Run as registered" not in Path("out/report.html").read_text()
+
+
+def test_a_study_that_no_lock_names_is_not_pre_registered_and_breaks_nothing(project, command, capsys):
+    Path("conf/study").mkdir()
+    Path("conf/study/aside.yaml").write_text("# @package _global_\ndefaults: [quick]\n")
+    assert main([*command, "study=aside", "hydra.sweep.dir=aside"]) == main(["publish", "aside"]) == 0
+    assert "Lock" not in capsys.readouterr().out
+    assert main(["verify"]) == 0
+    assert re.search("aside: .*Not pre-registered", capsys.readouterr().out)
+
+
+def test_a_run_under_todays_rules_is_not_as_registered_under_the_first(monkeypatch, tmp_path, capsys):
+    monkeypatch.chdir(Path(__file__).parents[1])
+    registered = ["-m", "study=ioi", "seed=0,1", "task.n_discovery=32", "task.n_eval=32"]
+    assert (
+        main(["discover", *registered, "dry_run=true", f"hydra.sweep.dir={tmp_path}", f"store={tmp_path}/store"]) == 0
+    )
+    assert re.search("^Lock +the rules are version 2, and the lock has version 1$", capsys.readouterr().out, re.M)
 
 
 def test_the_plan_says_what_the_lock_does_not_cover(failure, command, capsys):
@@ -206,7 +250,6 @@ def test_the_plan_says_what_the_lock_does_not_cover(failure, command, capsys):
 
     assert lock_line("device=cpu", "store=elsewhere", "seed=1,0") == "as registered"
     assert lock_line("sample=3") == "sample is 3, and the lock has null"
-    assert lock_line("study=ioi") == "the study ioi is not registered"
     shutil.rmtree(".git")
     assert lock_line() == "the lock was not committed"
     append("PREREG.md", "More.\n")

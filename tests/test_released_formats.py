@@ -13,7 +13,9 @@ import xarray as xr
 from sweeps import Sweep
 
 from filable.circuits.checkpoint import Checkpoint
+from filable.claims.maps import configured_claim_map, stored_claim_map
 from filable.cli import main
+from filable.results.claims import claims_table, sentences_of, with_claims
 from filable.results.dataset import open_results
 
 RELEASED = sorted((Path(__file__).parent / "released").iterdir())
@@ -29,8 +31,9 @@ def stored(request, tmp_path, monkeypatch):
 def assert_holds(results, stored):
     for name in stored.variables:
         xr.testing.assert_equal(results[name], stored[name])
-    for name in ("study", "model", "commit", "weights_sha256", "config", "levels", "claim_map"):
+    for name in ("study", "model", "commit", "weights_sha256", "config", "levels"):
         assert results.attrs[name] == stored.attrs[name]
+    assert stored_claim_map(results.attrs["claim_map"]) == stored_claim_map(stored.attrs["claim_map"])
 
 
 def test_released_results_open_whole(stored):
@@ -51,6 +54,26 @@ def test_released_results_are_reported_and_exported(stored):
     assert {row["claim"]: row["count"] for row in report["classes"]} == counts.to_dict()
     assert main(["export", "sweep", "--consensus", "--out", "circuit.json"]) == 0
     assert json.loads(Path("circuit.json").read_text())["edges"].keys() == set(stored["edge"].values)
+
+
+def test_results_of_the_first_rules_keep_their_claims_and_say_what_they_lack(capsys):
+    results = str(RELEASED[0] / "sweep")
+    assert main(["check", results, "--addressee", "affected"]) == 1
+    assert "version 1 of the rules" in capsys.readouterr().out
+    assert main(["check", results, "--addressee", "affected", "--claim-map", "default"]) == 2
+    assert "hold no effects of segments" in capsys.readouterr().err
+    assert "comes from" not in str(sentences_of(open_results(results), "overseer", "medium"))
+
+
+def test_dead_ends_change_160_claims_of_the_published_ioi():
+    stored = open_results(Path(__file__).parents[1] / "multirun/results/ioi")
+    before, after = (claims_table(each)["claim"] for each in (stored, with_claims(stored, configured_claim_map({}))))
+    assert (before != after).sum() == 160
+
+
+def test_a_lock_of_the_first_release_still_holds_a_prompt_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(Path(__file__).parent / "released_lock", tmp_path / "copy"))
+    assert main(["verify"]) == 0
 
 
 def test_the_command_of_a_released_sweep_finds_every_ranking_done(stored, tiny_model):

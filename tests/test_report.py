@@ -105,6 +105,17 @@ def test_a_sliced_report_equals_the_definitions_applied_to_the_file(dataset, res
     assert [row["flip_rate"] for row in report["even_margin"] if row["margin"] == 0.05] == [report["flip_rate"]]
 
 
+def test_necessity_and_sufficiency_each_get_the_figures_of_their_own_metrics(results, written, capsys):
+    questions = strict_json(written / "report.json")["questions"]
+    main(["check", str(results)])
+    lines = capsys.readouterr().out.splitlines()
+    for question, metric in (("sufficiency", "logit_diff"), ("necessity", "comprehensiveness")):
+        (claim, count), *_ = load_evidence(results, where=[f"metric={metric}"]).multiverse.classes.items()
+        assert (questions[question]["modal_claim"], questions[question]["n_modal"]) == (claim, count)
+        assert any(line.startswith(question.capitalize()) and claim in line for line in lines)
+    assert lines[0].startswith("synthetic on the task synthetic")
+
+
 def test_one_corruption_is_held_although_some_ablations_read_none(results):
     multiverse = load_evidence(results, where=["corruption=abc,none"]).multiverse
     assert (multiverse.held, multiverse.levels["corruption"]) == ({"corruption": "abc"}, ["abc", "none"])
@@ -178,6 +189,7 @@ def test_a_sweep_with_hardly_a_claim_gets_a_report(dataset, tmp_path, no_figures
 def test_a_slice_that_is_all_excluded_is_undetermined(results, tmp_path):
     report = write_report(load_evidence(results, where=["objective=logit_mse"]), tmp_path)
     assert (report["n_specifications"], report["n_excluded"], report["verdict"]["0.2"]) == (0, 48, "undetermined")
+    assert "<h1>No verdict." in (tmp_path / "report.html").read_text(encoding="utf-8")
     assert "it measures nothing" in (tmp_path / "report.html").read_text(encoding="utf-8")
 
 

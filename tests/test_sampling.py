@@ -181,3 +181,19 @@ def test_a_cell_that_is_half_drawn_is_refused():
     table.loc[0, ["status", "claim"]] = "not_sampled", ""
     with pytest.raises(InputError, match="whole cells"):
         Multiverse(table).verdict(0.2)
+
+
+@pytest.mark.parametrize("axes", [None, "metric", "metric,seed"])
+def test_a_few_cells_of_many_rows_never_pass_for_many_draws(axes, tmp_path, capsys):
+    rows = [
+        {**dict.fromkeys(CELL_AXES, "x"), "seed": seed, "metric": metric}
+        | ({"status": "ok", "claim": "late"} if seed < 4 else {"status": "not_sampled", "claim": ""})
+        for seed, metric in product(range(200), range(12))
+    ]
+    pd.DataFrame(rows).to_csv(path := tmp_path / "claims.csv", index=False)
+    command = ["check", str(path), "--alpha", "0.2", *(["--axes", axes] if axes else [])]
+    assert main(command) == 1
+    assert "A sample of 4 of the grid's 200 cells" in capsys.readouterr().out
+    pd.DataFrame(rows).drop(columns="variant").to_csv(path, index=False)
+    assert main(command) == 2
+    assert "which rows were drawn together" in capsys.readouterr().err

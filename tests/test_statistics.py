@@ -1,5 +1,6 @@
 """Each statistic of claims against its definition, written the slow way."""
 
+import zlib
 from collections import Counter
 from fractions import Fraction
 from itertools import combinations, combinations_with_replacement, permutations, product
@@ -16,9 +17,11 @@ from filable.stats.bootstrap import cell_flip_intervals, resamples
 from filable.stats.breakdown import discards
 from filable.stats.criterion import ALPHAS, Tally
 from filable.stats.standardise import axis_subsets, standardisations
+from filable.stats.streams import multinomial
 from filable.stats.variance import variance_components
 
 TABLE_4 = np.repeat(np.arange(9), [3107, 2153, 657, 489, 477, 283, 269, 90, 36])
+STREAMS = [438777685, 345742714, 4199928803, 2713774025, 3323801095]  # by numpy 1.26's Generator
 
 labelled = st.lists(st.tuples(st.sampled_from("abcd"), st.integers(0, 3)), max_size=25)
 
@@ -113,6 +116,23 @@ def test_the_verdict_is_decided_only_if_every_way_of_finishing_decides_it():
 def test_a_share_of_exactly_one_minus_alpha_passes(modal, total, alpha):
     assert Tally(modal, total).verdict(alpha) == "filable"
     assert Tally(1000 * modal - 1, 1000 * total).verdict(alpha) == "not_filable"
+
+
+@given(st.lists(st.tuples(st.integers(0, 6), st.sampled_from("aaaaaaab")), min_size=1, max_size=30))
+def test_a_pass_needs_enough_cells_with_the_claim_and_not_enough_rows(rows):
+    seeds, claims = zip(*rows, strict=True)
+    axes = dict.fromkeys(("objective", "ablation", "corruption", "variant"), ["x"] * len(rows))
+    multiverse = Multiverse.from_claims(claims, seed=seeds, threshold=range(len(rows)), **axes)
+    ((modal, count),) = Counter(claims).most_common(1)
+    passes = 5 * count >= 4 * len(rows) and len({seed for seed, claim in rows if claim == modal}) >= 5
+    assert (multiverse.verdict(0.2) == "filable") == passes
+
+
+def test_the_streams_that_published_figures_rest_on_are_unchanged():
+    rng = np.random.default_rng(0)
+    drawn = [multinomial(rng, 5000, np.array([0.6, 0.3, 0.1]), 2000), rng.integers(99, size=99)]
+    drawn += [multinomial(rng, 1000, rng.dirichlet(np.ones(9), 500)), rng.permutation(99), rng.choice(9999, 99, False)]
+    assert [zlib.crc32(each.astype("<i8").tobytes()) for each in drawn] == STREAMS
 
 
 def test_the_summary_of_a_small_multiverse():

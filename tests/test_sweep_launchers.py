@@ -65,6 +65,7 @@ def test_bundles_are_dealt_into_jobs_of_even_cost(sweep, monkeypatch):
 )
 def test_local_workers_use_each_gpu_once_and_fit_the_machine(cards, cores, memory, workers, threads, monkeypatch):
     monkeypatch.setattr(launchers, "gpus", lambda _: cards)
+    monkeypatch.setattr(launchers, "gpu_fault", lambda _: "")
     monkeypatch.setattr(launchers, "cores", lambda: cores)
     monkeypatch.setattr(launchers, "free_memory", lambda: memory)
     launcher = launchers.Local(**vars(launchers.LocalConf()))
@@ -119,7 +120,8 @@ def overrunning(cluster, tiny_model, tmp_path_factory):
 
 @pytest.mark.usefixtures("overrunning")
 class TestSlurm:
-    def test_jobs_outlive_their_submitter(self, sweep, undisturbed, capsys):
+    def test_jobs_outlive_their_submitter(self, sweep, undisturbed, capsys, monkeypatch):
+        monkeypatch.setenv("SQUEUE_PARTITION", "short")  # a user's filter must not hide the jobs
         child = sweep.start(*SLURM, *sweep.stall())
         wait_until(lambda: "Submitted" in child.output or child.ended)
         child.signal(signal.SIGKILL)

@@ -10,6 +10,7 @@ import pytest
 import xarray as xr
 
 from filable.circuits.checkpoint import Checkpoint
+from filable.circuits.cost import host_bytes
 from filable.cli import main
 from filable.grid.conf import CONF
 from filable.grid.levels import AXES
@@ -44,7 +45,7 @@ def write(path, text):
 )
 def test_a_study_has_its_published_size(study, cells, excluded, edges, capsys, monkeypatch):
     monkeypatch.setattr(Checkpoint, "weight_files", property(lambda _: pytest.fail("a dry run wants the weights")))
-    dataset = planned("-m", f"study={study}", *SMALL)
+    dataset = planned("-m", f"study={study}", "task.n_discovery=16", "task.n_eval=16")
     counts = Counter(dataset["status"].values.ravel())
     assert (counts["pending"], counts["excluded"]) == (12 * (cells - excluded), 12 * excluded)
     assert list(dataset.data_vars) == ["status"] and dataset["status"].dims == AXES
@@ -54,6 +55,7 @@ def test_a_study_has_its_published_size(study, cells, excluded, edges, capsys, m
     config = json.loads(dataset.attrs["config"])
     assert config["task"]["means"] == ("by_length" if corrected else "padded")
     assert config["claim_map"]["name"] == ("default" if corrected else "paper")
+    assert (config["task"]["min_effect"] is not None) == corrected
     assert ("comprehensiveness" in dataset["metric"]) == corrected
 
 
@@ -140,6 +142,11 @@ def test_a_users_levels_study_and_files_work_with_and_without_multirun(mode, tin
         ("variant=1", "there is no variant '1'"),
         ("model=1", "must be a string"),
         ("store=", "store is empty"),
+        ("hydra/launcher=submitit_slurm", "launches only a multirun"),
+        ("hydra/launcher=submitit_local", "add -m"),
+        ("-m +hydra.sweeper.params.seed=1", "under `study:`"),
+        ("-m hydra.sweeper.params.seed=1", "under `study:`"),
+        ("--experimental-rerun config.pickle", "would load a pickle"),
         ("-m prob", "cannot read 'prob'"),
     ],
 )
@@ -167,6 +174,67 @@ def test_a_users_level_is_checked(file, text, message, capsys):
     assert message in capsys.readouterr().err
 
 
+@pytest.mark.parametrize(
+    ("overrides", "axis", "repeat"),
+    [
+        (["objective=logit_diff,logprob_diff"], "objective", "logprob_diff"),
+        (["ablation=mean_corrupt,batch_mean"], "ablation", "batch_mean"),
+        (["ablation=resample,batch_mean", "task.batch_size=1"], "ablation", "batch_mean"),
+        (["ablation=mean_corrupt,batch_mean", "task.batch_size=4"], "ablation", None),
+        (["objective=logit_diff,logprob_diff", "study.count_duplicates=true"], "objective", None),
+    ],
+)
+def test_levels_that_compute_the_same_count_once(overrides, axis, repeat):
+    status = planned("-m", "study=quick", *overrides)["status"]
+    for level in status[axis].values:
+        found = set(status.sel({axis: level}).values.ravel()) - {"not_applicable"}
+        assert found == {"excluded" if level == repeat else "pending"}
+
+
+def test_levels_pinned_in_hydras_usual_way_are_honoured(capsys):
+    def swept(study, *overrides):
+        dataset = planned("-m", "--config-dir", "mine", f"study={study}", *overrides)
+        return [dataset[axis].values.tolist() for axis in ("ablation", "metric", "seed")]
+
+    header = "# @package _global_\n"
+    write(
+        "mine/study/one.yaml",
+        header + "defaults: [quick, _self_, {override /ablation: resample}, {override /metric: kl}]\nseed: 7",
+    )
+    write("mine/study/two.yaml", header + "defaults: [one, _self_]\nstudy: {seed: [3, 4]}")
+    write("mine/study/both.yaml", header + "defaults: [quick, _self_]\nseed: 7\nstudy: {seed: [3, 4]}")
+    assert swept("one") == [["resample"], ["kl"], [7]]
+    assert swept("two") == [["resample"], ["kl"], [3, 4]]
+    assert swept("one", "ablation=zero,mean_clean", "seed=1") == [["zero", "mean_clean"], ["kl"], [1]]
+    assert main(["discover", "-m", "--config-dir", "mine", "study=both"]) == 2
+    assert "study/both.yaml pins seed to 7" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("group", ["task", "threshold"])
+def test_a_config_that_is_not_utf_8_is_named(group, capsys):
+    Path("mine", group).mkdir(parents=True)
+    Path("mine", group, "odd.yaml").write_bytes("source: café".encode("cp1252"))
+    assert main(["discover", "-m", "--config-dir", "mine", f"{group}=odd"]) == 2
+    assert f"{group}/odd.yaml is not UTF-8" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("launcher", ["basic", "submitit_local"])
+def test_a_gpu_that_torch_cannot_use_is_not_in_the_plan(launcher, monkeypatch, capsys):
+    write("bin/nvidia-smi", "#!/bin/sh\necho GPU-1234\n")
+    Path("bin/nvidia-smi").chmod(0o755)
+    monkeypatch.setenv("PATH", str(Path("bin").resolve()), prepend=":")
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", "GPU-1234")
+    planned("-m", "study=quick", f"hydra/launcher={launcher}")
+    (line,) = (line for line in capsys.readouterr().out.splitlines() if line.startswith("To run"))
+    assert "core" in line and "one GPU" not in line and "torch cannot use this machine's GPU: " in line
+
+
+def test_a_machine_without_sysconf_has_its_memory_found(monkeypatch):
+    expected = host_bytes()
+    monkeypatch.delattr("os.sysconf")
+    assert host_bytes() == expected
+
+
 def test_a_task_that_the_model_cannot_do_is_refused_before_any_cell(tiny_model, capsys):
     assert main(["discover", "-m", "study=quick", f"model.name={tiny_model}"]) == 2
     assert capsys.readouterr().err.count("cannot do this task") == 1
@@ -184,7 +252,8 @@ def test_one_specification_on_real_gpt2(capsys):
     output, results = capsys.readouterr().out, open_results("one")
     assert "a9.h9->logits" in output and "Recovery" in output
     claims = results["claim"].sel(corruption="abc").values.ravel()
-    assert len(claims) == 6 and all(claim and claim in output for claim in claims)
+    assert all(claim and claim in output for claim in claims[:3]) and not any(claims[3:])
+    assert "affected: no claim, as the ablation leaves a named segment as it is" in output
     assert results["accuracy"].item() > 0.8 and results.sizes["edge"] == 32491
 
 

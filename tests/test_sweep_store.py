@@ -15,9 +15,10 @@ from hypothesis import strategies as st
 from sweeps import N_CELLS, Sweep, assert_same_claims
 from tiny_models import save_tiny_model
 
+from filable.circuits.behaviour import Profile
 from filable.circuits.curves import Curves
 from filable.circuits.instrument import Instrument
-from filable.circuits.settings import EngineSettings, Profile
+from filable.circuits.settings import EngineSettings
 from filable.cli import main
 from filable.errors import InputError
 from filable.grid.levels import AXES, CELL_AXES, Ablation, Cell, Objective
@@ -41,7 +42,9 @@ def test_results_hold_the_designs_variables(finished):
     assert results["entry_rung"].dtype == np.int8 and "input->a0.h0<q>" in results["edge"]
     assert set(status.values.ravel()) == {"ok", "discarded", "not_applicable"}
     assert int((status != "not_applicable").sum()) == 4 * N_CELLS
-    assert ((results["claim"] != "") == (status == "ok")).all()
+    assert ((results["claim"].sel(addressee="overseer") != "") == (status == "ok")).all()
+    ranks_segments = (status == "ok") & (results["ablation"] == "zero")
+    assert ((results["claim"].sel(addressee="affected") != "") == ranks_segments).all()
     assert results.attrs["device"] and len(results.attrs["weights_sha256"]) == 64
     assert json.loads(results.attrs["config"])["task"]["n_eval"] == 8
 
@@ -140,14 +143,15 @@ def with_prompt(split, **changes):
     [
         (with_prompt("discovery", clean=(0, 9, 2)), {"scores", "curves", "profile"}),
         (with_prompt("discovery", answers=(9,)), {"scores", "curves", "profile"}),
-        (with_prompt("evaluation", wrong_answers=(9,)), {"curves", "profile"}),
+        (with_prompt("evaluation", wrong_answers=(9,)), {"curves", "profile", "effects"}),
         (with_prompt("discovery", corrupt=PROMPT.corrupt | {"b": (0, 9, 2)}), {"scores", "curves"}),
-        (with_prompt("evaluation", corrupt=PROMPT.corrupt | {"b": (0, 9, 2)}), {"curves"}),
+        (with_prompt("evaluation", corrupt=PROMPT.corrupt | {"b": (0, 9, 2)}), {"curves", "effects"}),
         (with_prompt("evaluation", corrupt=PROMPT.corrupt | {"a": (0, 9, 2)}), set()),
-        (with_prompt("evaluation", segments=("other", "other", "x")), {"profile"}),
-        (replace(PROMPTS, batch_size=1), {"scores", "curves", "profile"}),
-        (replace(PROMPTS, evaluation=(PROMPT, LONGER)), {"scores", "curves", "profile"}),
-        (replace(PROMPTS, evaluation=(PROMPT, LONGER), means="by_length"), {"curves", "profile"}),
+        (with_prompt("evaluation", segments=("other", "other", "x")), {"profile", "effects"}),
+        (replace(PROMPTS, batch_size=1), {"scores", "curves", "profile", "effects"}),
+        (replace(PROMPTS, evaluation=(PROMPT, LONGER)), {"scores", "curves", "profile", "effects"}),
+        (replace(PROMPTS, evaluation=(PROMPT, LONGER), means="by_length"), {"curves", "profile", "effects"}),
+        (replace(PROMPTS, respellings={5: (7,)}), {"profile"}),
     ],
 )
 def test_a_name_changes_with_exactly_what_the_work_reads(prompts, changed):
@@ -196,8 +200,8 @@ def test_newer_formats_are_refused_by_name(resumed, undisturbed, tmp_path, capsy
     path.write_bytes(body + hashlib.sha256(path.name.encode() + body).digest())
     assert resumed.run() == 2
     assert "store format 2" in capsys.readouterr().err and path.exists()
-    write_results(undisturbed.assign_attrs(format_version=2), tmp_path / "new.nc")
-    with pytest.raises(InputError, match="format version 2"):
+    write_results(undisturbed.assign_attrs(format_version=3), tmp_path / "new.nc")
+    with pytest.raises(InputError, match="format version 3"):
         open_results(tmp_path / "new.nc")
 
 
@@ -223,3 +227,49 @@ def test_neither_a_dry_run_nor_a_lost_store_erases_results(resumed, undisturbed,
     (resumed.directory / "results.nc").unlink()
     assert main(["status", str(resumed.directory), "--store", "moved"]) == 0
     assert_same_claims(resumed.results(), undisturbed)
+
+
+def kept(sweep):
+    return {path.read_bytes() for path in sweep.directory.glob("*.nc")}
+
+
+@pytest.mark.parametrize(
+    "overrides", [["dry_run=true"], ["seed=1"], ["claim_map=paper"], ["task.min_effect=0.5"], ["sample=2"]], ids=str
+)
+@pytest.mark.parametrize("copied", [True, False])
+def test_no_other_sweep_destroys_a_result(resumed, overrides, copied, capsys):
+    assert resumed.run() == resumed.run() == 0
+    (result,) = kept(resumed)
+    if copied:
+        shutil.rmtree(resumed.directory / "runs")
+    assert resumed.run(*overrides) == 0
+    assert result in kept(resumed)
+    for path in resumed.directory.glob("results.before-*.nc"):
+        assert f"is now {path}" in capsys.readouterr().err
+
+
+def test_one_specification_sets_a_sweeps_result_aside(resumed):
+    assert resumed.run() == 0
+    (result,) = kept(resumed)
+    tiny = (f"model.name={resumed.model}", "task.min_accuracy=0", "task.min_effect=null", "study=quick")
+    assert main(["discover", *tiny, f"store={resumed.store}", f"hydra.run.dir={resumed.directory}"]) == 0
+    assert result in kept(resumed) and len(kept(resumed)) == 2
+
+
+@pytest.mark.parametrize("fault", ["model.name=absent/", "task.min_accuracy=1", "task=file"])
+def test_after_another_sweep_fails_the_old_result_does_not_answer_for_it(resumed, fault, tmp_path):
+    assert resumed.run() == 0
+    (result,) = kept(resumed)
+    if fault == "task.min_accuracy=1":
+        resumed.model = save_tiny_model(tmp_path / "retrained", "gpt2", seed=1)
+    assert resumed.run(fault) == 2
+    assert main(["check", str(resumed.directory)]) == 2 and kept(resumed) == {result}
+
+
+@pytest.mark.parametrize("content", ["", "{", "[]", '{"0": 1}', '{"0": {"log": "x"}}', "\xff"])
+def test_damaged_submissions_are_named(resumed, content, capsys):
+    assert resumed.run() == 0
+    (run,) = (resumed.directory / "runs").iterdir()
+    (run / "submissions.json").write_bytes(content.encode("latin-1"))
+    assert resumed.status() == resumed.run() == 2
+    assert capsys.readouterr().err.count("submissions.json is damaged") == 2

@@ -31,7 +31,7 @@ def at(prompt, tokens, *segments):
 
 @pytest.mark.parametrize("model", [GPT2, PYTHIA, SMOL])
 def test_ioi_and_its_corruptions_are_as_the_method_defines_them(model):
-    task, bos = make_task("ioi", model), Checkpoint(model).architecture.bos_token
+    task, bos = make_task("ioi", model), vocabulary(model).prefix[0]
     for variant, order in (("abba", ["IO", "S1", "S2"]), ("baba", ["S1", "IO", "S2"])):
         prompts = both(draw(task, variant))
         assert len({prompt.clean for prompt in prompts}) == 256
@@ -108,7 +108,8 @@ def test_greater_than_is_refused_where_digits_are_split():
         draw(make_task("greater_than", SMOL))
 
 
-TWICE = {"one": {"set": {"S2": "{IO}"}}, "two": {"set": {"S2": "{IO}"}}}
+TWICE = {"one": {"set": {"S2": "{IO}"}}, "two": {"set": {"S2": "{IO}", "S1": "{S1}"}}}
+COPIED = {"one": {"draw": {"IO": "names"}}, "two": {"draw": {"IO": "names"}, "source": "another"}}
 
 
 @pytest.mark.parametrize(
@@ -130,12 +131,13 @@ TWICE = {"one": {"set": {"S2": "{IO}"}}, "two": {"set": {"S2": "{IO}"}}}
         ({"answers": "{IO}"}, "lacks a leading space"),
         ({"answers": " {IO} Smith"}, "is 2 tokens"),
         ({"wrong_answers": " {IO}"}, "are both"),
-        ({"segments": []}, "no segment is named"),
+        ({"min_effect": 33}, "null or a share from 0 to 1"),
         ({"corruptions": {}}, "at least one"),
         ({"corruptions": {"none": {}}}, "other than `none`"),
         ({"corruptions": {"typo": {"set": {"S3": "{IO}"}}}}, "corruption=typo turns .* identical"),
         ({"corruptions": {"long": {"set": {"S2": "the man"}}}}, "differ in length, 15 and 16"),
         ({"corruptions": TWICE}, "one and two give the same prompts"),
+        ({"corruptions": COPIED}, "one and two are equal"),
     ],
 )
 def test_a_fault_in_a_task_is_named(changes, message):
@@ -151,7 +153,7 @@ def test_a_level_of_another_task_is_refused():
 @pytest.mark.parametrize("model", [GPT2, PYTHIA, SMOL])
 @given(words=st.text("ab \n", min_size=1), copies=st.integers(0, 2))
 def test_there_is_exactly_one_bos_and_the_text_is_kept(model, words, copies):
-    bos = Checkpoint(model).architecture.bos_token
+    bos = vocabulary(model).prefix[0]
     tokens = vocabulary(model).encode(tokenizer(model).id_to_token(bos) * copies + words).tokens
     assert tokens[0] == bos and tokens.count(bos) == 1 and text(tokens, model) == words
 
@@ -166,7 +168,8 @@ def test_a_sentencepiece_tokenizer_that_adds_bos_pads_and_truncates(tmp_path):
     llama.enable_padding(length=8)
     llama.save(str(tmp_path / "tokenizer.json"))
     config = json.loads(Checkpoint(GPT2).tokenizer_file.with_name("config.json").read_text())
-    (tmp_path / "config.json").write_text(json.dumps(config | {"bos_token_id": 0}))
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "tokenizer_config.json").write_text('{"bos_token": {"content": "<s>"}}')
     words = Vocabulary(Checkpoint(str(tmp_path)))
     assert words.encode("a b ab").tokens == (0, 5, 6, 5, 4)
     assert (words.continuation(" b"), words.continuation("b")) == ((6,), (4,))
@@ -185,7 +188,7 @@ def test_the_guides_examples_run_as_printed(tiny_model, tmp_path, monkeypatch, c
         (tmp_path / path).parent.mkdir(parents=True)
         (tmp_path / path).write_text(block)
     single, grid = (shlex.split(line)[2:] for line in code_blocks("tasks.md", "sh")[0].splitlines())
-    tiny = (f"model.name={tiny_model}", "task.min_accuracy=0")
+    tiny = (f"model.name={tiny_model}", "task.min_accuracy=0", "task.min_effect=null")
     assert main(["discover", *single, *tiny]) == 0
     assert "variant=journey" in capsys.readouterr().out
 

@@ -9,3 +9,7 @@ defaults:
 study:
   objective: [prob, logit_exp, logprob, logit_diff, logprob_diff, logit_mse, ieg]
   metric: [logit_diff, kl, sufficiency, comprehensiveness_corrupt]
+  count_duplicates: true # logprob_diff equals logit_diff, and the paper counts both
+
+task:
+  min_effect: null # the paper keeps the cells that have nothing to recover

@@ -5,4 +5,5 @@ batch_size: 8 # defines the two batch means, so it is part of the method and not
 shuffle: true # false: the seed changes nothing, and a file's prompts are taken in order
 means: by_length # or padded, as auto-circuit does it
 min_accuracy: 0.8 # a task that the model does less well than this is refused
+min_effect: 0.3333 # a cell is excluded unless ablating everything takes this share of the logit difference; null: never
 answer_space: null # an answer that would run on from the prompt's last word: null refuses it; add a space; keep it

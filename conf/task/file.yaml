@@ -12,5 +12,5 @@ path: null # JSON, JSON Lines or CSV
 answer_column: null
 wrong_column: null
 answer_kind: null # text, token_id or year
-segments: named # those that the file names, if it does; difference: by where clean and corrupt differ
+segments: named # those that the file names, if it does; none ignores them
 skip_bad_rows: false # true leaves out the rows that cannot be used with this model's tokenizer

@@ -10,8 +10,8 @@ from filable.grid import launchers
 
 
 class GridSweeper(Sweeper):
-    def __init__(self, jobs: int | None) -> None:
-        self.jobs = jobs
+    def __init__(self, jobs: int | None, **others: object) -> None:
+        self.jobs, self.others = jobs, list(others)
 
     def setup(self, *, hydra_context: HydraContext, task_function: TaskFunction, config: DictConfig) -> None:
         self.hydra_context, self.config = hydra_context, config
@@ -20,7 +20,7 @@ class GridSweeper(Sweeper):
         from filable.grid.sweeper import run_many
 
         assert self.config and self.hydra_context
-        if status := run_many(self.config, self.hydra_context, self.jobs):
+        if status := run_many(self.config, self.hydra_context, self.jobs, self.others):
             sys.exit(status)  # Hydra ignores what a sweeper returns
 
 

@@ -63,9 +63,7 @@ class Chunks:
 
     def values(self, chunk: range, ablation: Ablation, corruption: str, running: Side = CLEAN) -> Values:
         """When the corrupt prompt is `running`, ablations that follow the batch read the clean side instead."""
-        sides: list[Side] = {"nothing": [], "clean": [CLEAN], "corrupt": [corruption], "both": [CLEAN, corruption]}[
-            ablation.reads
-        ]  # type: ignore[assignment]
+        sides = _sides(ablation, corruption)
         if running is not CLEAN and ablation.pool != "split" and ablation.reads == "corrupt":
             sides = [CLEAN]
         index = np.zeros((len(chunk), max(len(self.split[prompt].clean) for prompt in chunk)), np.int64)
@@ -94,13 +92,27 @@ class Chunks:
         table = tables[0] if len(tables) == 1 else [(a + b) / 2 for a, b in zip(*tables, strict=True)]
         return Values(table, index, settled)
 
+    def changed_segments(self, ablation: Ablation, corruption: str) -> set[str]:
+        """Those in which, on some prompt, the ablation's embedding is not that of the prompt's own token."""
+        pools, sides = self._pools(ablation.pool, ablation.per_position), _sides(ablation, corruption)
+        tokens = [
+            {self.tokens(prompt, side)[max(position, 0)] for prompt, position in members for side in sides}
+            for members in pools.members
+        ]
+        return {
+            segment
+            for prompt, own in zip(self.split, pools.of_slot, strict=True)
+            for segment, token, pool in zip(prompt.segments, prompt.clean, own, strict=True)
+            if tokens[pool] != {token}
+        }
+
     def _intact(self, chunk: range, side: Side) -> Intact:
         rows = build_rows([self.tokens(prompt, side) for prompt in chunk], self.model.device)
         return Intact(rows, self.model.forward(rows, every_row=True).outputs)
 
     @cached_property
     def _padding(self) -> list[Tensor]:
-        rows = build_rows([[self.model.architecture.bos_token]], self.model.device)
+        rows = build_rows([[self.prompts.padding]], self.model.device)
         return self.model.forward(replace(rows, padding=True)).outputs
 
     def _find_pools(self, scope: str, per_position: bool) -> Pools:
@@ -150,6 +162,11 @@ class Chunks:
             sums = [total + part for total, part in zip(sums, parts, strict=True)] if sums else parts
         sizes = upload(np.array([[len(members[pool])] for pool in wanted]), self.model.device)
         return [total / sizes for total in sums]
+
+
+def _sides(ablation: Ablation, corruption: str) -> list[Side]:
+    sides: list[Side] = [CLEAN] * (ablation.reads in ("clean", "both"))
+    return sides + [corruption] * ablation.reads_corruption
 
 
 def _divide(lengths: Sequence[int], chunk_tokens: int) -> list[range]:

@@ -38,7 +38,7 @@ class Architecture:
     d_mlp: int
     n_vocab: int
     n_context: int
-    bos_token: int
+    config_bos: Any  # as config.json has it, which is often wrong: the tokenizer has the last word
     activation: str
     eps: float
     tied_embeddings: bool
@@ -46,6 +46,33 @@ class Architecture:
     gated_mlp: bool = False
     parallel_mlp: bool = False
     rotary: Rotary | None = None  # None: learned position embeddings
+    attention_bias: bool = True
+    mlp_bias: bool = True
+
+    @property
+    def identity(self) -> str:
+        """Its part of a checkpoint's digest. Every store rests on this text: add a key only where it is set."""
+        rope = self.rotary
+        values = {
+            "family": repr(self.family),
+            "n_layers": self.n_layers,
+            "n_heads": self.n_heads,
+            "n_kv_heads": self.n_kv_heads,
+            "d_model": self.d_model,
+            "d_head": self.d_head,
+            "d_mlp": self.d_mlp,
+            "n_vocab": self.n_vocab,
+            "n_context": self.n_context,
+            "bos_token": self.config_bos,
+            "activation": repr(self.activation),
+            "eps": self.eps,
+            "tied_embeddings": self.tied_embeddings,
+            "rms_norm": self.rms_norm,
+            "gated_mlp": self.gated_mlp,
+            "parallel_mlp": self.parallel_mlp,
+            "rotary": rope and f"Rotary(dims={rope.dims}, base={rope.base}, factor={rope.factor}, band={rope.band})",
+        }
+        return f"Architecture({', '.join(f'{key}={value}' for key, value in values.items())})"
 
     @cached_property
     def graph(self) -> Graph:
@@ -67,8 +94,6 @@ def describe(config: Mapping[str, Any]) -> Architecture:
         architecture = FAMILIES[family](config)
     except KeyError as error:
         raise InputError(f"the model's config.json lacks {error}") from None
-    if not isinstance(architecture.bos_token, int) or not 0 <= architecture.bos_token < architecture.n_vocab:
-        raise InputError(f"the model's config.json has no usable bos_token_id: {architecture.bos_token!r}")
     if not architecture.graph.ladder:
         raise InputError(f"the model has {architecture.graph.n_edges} edges; the smallest circuit needs 30 or more")
     return architecture
@@ -86,7 +111,7 @@ def _gpt2(config: Mapping[str, Any]) -> Architecture:
         d_mlp=config.get("n_inner") or 4 * config["n_embd"],
         n_vocab=config["vocab_size"],
         n_context=config["n_positions"],
-        bos_token=config.get("bos_token_id", 50256),
+        config_bos=config.get("bos_token_id", 50256),
         activation=_activation(config.get("activation_function", "gelu_new")),
         eps=config.get("layer_norm_epsilon", 1e-5),
         tied_embeddings=config.get("tie_word_embeddings", True),
@@ -98,7 +123,8 @@ def _gpt_neox(config: Mapping[str, Any]) -> Architecture:
     return Architecture(
         family="gpt_neox",
         **sizes,
-        bos_token=config.get("bos_token_id", 0),
+        config_bos=config.get("bos_token_id", 0),
+        attention_bias=config.get("attention_bias", True),
         activation=_activation(config.get("hidden_act", "gelu")),
         eps=config.get("layer_norm_eps", 1e-5),
         parallel_mlp=config.get("use_parallel_residual", True),
@@ -111,7 +137,9 @@ def _llama(config: Mapping[str, Any]) -> Architecture:
     return Architecture(
         family="llama",
         **sizes,
-        bos_token=config.get("bos_token_id", 1),
+        config_bos=config.get("bos_token_id", 1),
+        attention_bias=config.get("attention_bias", False),
+        mlp_bias=config.get("mlp_bias", False),
         activation=_activation(config.get("hidden_act", "silu")),
         eps=config.get("rms_norm_eps", 1e-6),
         rms_norm=True,

@@ -25,6 +25,7 @@ from filable.circuits.transformer import Transformer
 from filable.grid.levels import Ablation, Objective
 
 Pair = tuple[Ablation, str]  # an ablation and its corruption
+SLOTS_IN_A_TOKEN = 4  # so many positions of attention take at most the memory of one that runs
 
 
 def scores_at_intact(chunks: Chunks, lanes: Lanes, objectives: Sequence[Objective], pairs: Sequence[Pair]) -> Tensor:
@@ -67,7 +68,9 @@ def scores_along_path(chunks: Chunks, lanes: Lanes, objective: Objective, pair: 
     for chunk in chunks.ranges:
         scene = Scene(chunks, chunk, [chunks.values(chunk, *pair)])
         targets = Targets.of(chunks.split[chunk.start : chunk.stop], model.device)
-        n_passes = -(-len(masks) // max(1, chunks.chunk_tokens // scene.rows.n_live))
+        # Each step's copy of the prompts also holds keys and values at the positions that do not run.
+        tokens = max(scene.rows.n_live, scene.rows.slot_row.size // SLOTS_IN_A_TOKEN)
+        n_passes = -(-len(masks) // max(1, chunks.chunk_tokens // tokens))
         for size, passes in groupby(masks.tensor_split(n_passes), len):
             steps = _Steps(scene, targets, objective, size)
             (memory,) = lanes.take((lanes.count, *steps.memory_shape))

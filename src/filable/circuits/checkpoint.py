@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import os
 import time
 from contextlib import suppress
@@ -12,9 +13,17 @@ from pathlib import Path
 from filable.circuits.architecture import Architecture, describe
 from filable.errors import InputError
 
+CONFIG = "config.json"
+TOKENIZER_CONFIG = "tokenizer_config.json"
 WEIGHTS = "model.safetensors"
 WEIGHTS_INDEX = "model.safetensors.index.json"
 REMEMBERED_FROM_BYTES = 10**7
+
+log = logging.getLogger(__name__)
+
+
+class Unreachable(InputError):
+    """The hub gave no file, and did not say that the model lacks it."""
 
 
 @dataclass(frozen=True)
@@ -22,45 +31,72 @@ class Checkpoint:
     """Files are downloaded when first asked for, and never again: a filled cache works offline."""
 
     name: str
+    pinned: str | None = None  # a commit on the hub
+
+    @cached_property
+    def revision(self) -> str | None:
+        """The one commit that every file comes from, whatever becomes of the hub's `main`. None for a folder."""
+        if self._folder.is_dir():
+            return None
+        if config := self._from_hub(CONFIG, self.pinned, download=True):
+            return config.parent.name  # the cache keeps a commit's files in a folder of its name
+        raise InputError(f"the model {self.name!r} has no {CONFIG}")
 
     @cached_property
     def architecture(self) -> Architecture:
-        return describe(self._json("config.json"))
+        return describe(self._json(CONFIG))
 
     @cached_property
     def tokenizer_file(self) -> Path:
         return self._required("tokenizer.json")
 
     @cached_property
+    def tokenizer_config(self) -> dict:
+        """Empty if the model has none."""
+        try:
+            found = self._find(TOKENIZER_CONFIG)
+        except Unreachable:  # offline, a cache cannot tell a file that it lacks from one that the model lacks
+            log.warning("%s of %s is not cached, so BOS is taken from its %s", TOKENIZER_CONFIG, self.name, CONFIG)
+            found = None
+        return self._json(TOKENIZER_CONFIG) if found else {}
+
+    @cached_property
     def weight_files(self) -> list[Path]:
-        if single := self._find(WEIGHTS):
-            return [single]
-        if not self._find(WEIGHTS_INDEX):
+        if not (found := self._weights_or_index(download=False) or self._weights_or_index(download=True)):
             raise InputError(
                 f"the model {self.name!r} has no {WEIGHTS}. Pickled weights can run code and are never opened: "
                 "save the model again with save_pretrained(..., safe_serialization=True)"
             )
+        if found.name == WEIGHTS:
+            return [found]
         return [self._required(shard) for shard in sorted(set(self._json(WEIGHTS_INDEX)["weight_map"].values()))]
 
     @property
     def downloaded(self) -> bool:
         """Whether the weights are on this machine already."""
-        return any(self._find(file, download=False) for file in (WEIGHTS, WEIGHTS_INDEX))
+        return bool(self._weights_or_index(download=False))
 
     @cached_property
     def digest(self) -> str:
         """SHA-256 over the architecture and the weights, wherever they lie. Downloads them if need be."""
-        total = hashlib.sha256(repr(self.architecture).encode())
+        total = hashlib.sha256(self.architecture.identity.encode())
         for path in self.weight_files:
             total.update(bytes.fromhex(_file_digest(path)))
         return total.hexdigest()
 
+    @property
+    def _folder(self) -> Path:
+        return Path(self.name).expanduser()
+
+    def _weights_or_index(self, download: bool) -> Path | None:
+        return self._find(WEIGHTS, download) or self._find(WEIGHTS_INDEX, download)
+
     def _json(self, file: str) -> dict:
         path = self._required(file)
         try:
-            return json.loads(path.read_bytes())
-        except ValueError as error:
-            raise InputError(f"{path} is not valid JSON: {error}") from None
+            return dict(json.loads(path.read_bytes()))
+        except (ValueError, TypeError) as error:
+            raise InputError(f"{path} is not a valid JSON object: {error}") from None
 
     def _required(self, file: str) -> Path:
         if path := self._find(file):
@@ -68,18 +104,24 @@ class Checkpoint:
         raise InputError(f"the model {self.name!r} has no {file}")
 
     def _find(self, file: str, download: bool = True) -> Path | None:
-        folder = Path(self.name).expanduser()
-        if folder.is_dir():
-            return folder / file if (folder / file).is_file() else None
+        if self.revision is None:
+            return self._folder / file if (self._folder / file).is_file() else None
+        return self._from_hub(file, self.revision, download)
 
+    def _from_hub(self, file: str, revision: str | None, download: bool) -> Path | None:
         from huggingface_hub import errors, hf_hub_download, try_to_load_from_cache
 
         try:
-            cached = try_to_load_from_cache(self.name, file)
+            cached = try_to_load_from_cache(self.name, file, revision=revision)
             if cached is None and download:
-                return Path(hf_hub_download(self.name, file))
-        except (errors.HFValidationError, errors.RepositoryNotFoundError, errors.LocalEntryNotFoundError) as error:
-            raise InputError(
+                return Path(hf_hub_download(self.name, file, revision=revision))
+        except (
+            errors.HFValidationError,
+            errors.RepositoryNotFoundError,
+            errors.RevisionNotFoundError,
+            errors.LocalEntryNotFoundError,
+        ) as error:
+            raise Unreachable(
                 f"the model {self.name!r} is not a folder, and the Hugging Face hub did not supply its {file} "
                 f"({type(error).__name__})"
             ) from None

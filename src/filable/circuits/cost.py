@@ -41,6 +41,12 @@ def work_flops(
     return float(scoring * discovery + climbing * evaluation)
 
 
+def effects_flops(architecture: Architecture, prompts: PromptSet) -> float:
+    """For one ablation and corruption: about a pass for each segment."""
+    tokens = sum(len(prompt.clean) for prompt in prompts.evaluation)
+    return 2.0 * architecture.n_layers * architecture.layer_weights * tokens * len(prompts.segment_names)
+
+
 def weight_bytes(architecture: Architecture) -> int:
     embeddings = 2 * architecture.n_vocab * architecture.d_model
     return 4 * (architecture.n_layers * architecture.layer_weights + embeddings)
@@ -85,7 +91,12 @@ def memory_bytes(architecture: Architecture, prompts: PromptSet | None, settings
 
 def host_bytes() -> int:
     """The machine's memory, or less where a container or a SLURM job limits it through cgroup v2."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    if hasattr(os, "sysconf"):  # so that the engine needs torch and numpy alone
+        limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
+    else:
+        import psutil
+
+        limits = [psutil.virtual_memory().total]
     with suppress(OSError):
         group = Path(Path("/proc/self/cgroup").read_text().rpartition("::/")[2].strip())
         for folder in (group, *group.parents):

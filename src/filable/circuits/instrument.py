@@ -9,15 +9,17 @@ import numpy as np
 import torch
 
 from filable.circuits import cost, ladder
+from filable.circuits.behaviour import Effects, Profile
 from filable.circuits.checkpoint import Checkpoint
 from filable.circuits.curves import Curves
 from filable.circuits.devices import free_bytes, is_out_of_memory, prepare_device
 from filable.circuits.engine import Engine
 from filable.circuits.native import NativeEngine
-from filable.circuits.settings import EngineSettings, Profile
+from filable.circuits.selection import Selection
+from filable.circuits.settings import EngineSettings
 from filable.circuits.transformer import Transformer
 from filable.circuits.weights import Weights
-from filable.grid.levels import Cell, Metric, Threshold
+from filable.grid.levels import Ablation, Cell
 from filable.tasks.prompts import PromptSet
 
 Item = TypeVar("Item")
@@ -52,12 +54,13 @@ class Instrument:
         return AutoCircuitEngine(self.model, torch.device(self.device))
 
     def profile(self, prompts: PromptSet) -> Profile:
-        ((_, profile),) = self._within_memory(
-            prompts, [prompts], lambda _: iter([(prompts, self.native.profile(prompts))])
-        )
+        profile = self._once(prompts, lambda: self.native.profile(prompts))
         if not (np.isfinite(profile.logit_diff).all() and np.isfinite(profile.segment_mass).all()):
             raise FloatingPointError("the intact model's outputs are NaN or infinite")
         return profile
+
+    def effects(self, prompts: PromptSet, ablation: Ablation, corruption: str) -> Effects:
+        return self._once(prompts, lambda: self.native.effects(prompts, ablation, corruption))
 
     def scores(self, prompts: PromptSet, cells: Sequence[Cell]) -> Iterator[tuple[Cell, np.ndarray]]:
         """Cells given together share their passes."""
@@ -70,8 +73,7 @@ class Instrument:
         self,
         prompts: PromptSet,
         progress: Mapping[Cell, tuple[np.ndarray, Curves]],
-        metrics: Sequence[Metric],
-        thresholds: Sequence[Threshold],
+        selection: Selection,
     ) -> Iterator[tuple[Cell, Curves]]:
         """From each cell's scores and its curves so far, to curves that decide all its specifications."""
 
@@ -81,9 +83,13 @@ class Instrument:
             for cell in sorted(left, key=lambda cell: cell.corruption):
                 groups.setdefault((cell.ablation, cell.corruption), {})[cell] = progress[cell]
             for group in groups.values():
-                yield from ladder.climb(self.engine, self.graph, prompts, group, metrics, thresholds)
+                yield from ladder.climb(self.engine, self.graph, prompts, group, selection)
 
         return self._within_memory(prompts, list(progress), work)
+
+    def _once(self, prompts: PromptSet, work: Callable[[], Result]) -> Result:
+        ((_, result),) = self._within_memory(prompts, [None], lambda _: iter([(None, work())]))
+        return result
 
     def _within_memory(
         self,

@@ -10,7 +10,8 @@ from filable.circuits.curves import RUNS, VALUES, Curves
 from filable.circuits.engine import Engine, Trial
 from filable.circuits.graph import Graph
 from filable.circuits.metrics import Targets, measure
-from filable.grid.levels import Cell, Metric, Threshold
+from filable.circuits.selection import Selection
+from filable.grid.levels import Cell
 from filable.tasks.prompts import PromptSet
 
 # Trials whose logits are held at once.
@@ -22,8 +23,7 @@ def climb(
     graph: Graph,
     prompts: PromptSet,
     progress: Mapping[Cell, tuple[np.ndarray, Curves]],
-    metrics: Sequence[Metric],
-    thresholds: Sequence[Threshold],
+    selection: Selection,
 ) -> Iterator[tuple[Cell, Curves]]:
     """The cells share one ablation and corruption, so a circuit that two of them have in common runs once."""
     first = next(iter(progress))
@@ -36,7 +36,7 @@ def climb(
     while climbing:
         wanted, trials = [], {}
         for cell, curves in list(climbing.items()):
-            if not (missing := curves.missing(metrics, thresholds)):
+            if not (missing := selection.missing(curves)):
                 yield cell, climbing.pop(cell)
             for run, point in sorted(missing):
                 trial = engine.simplest(first.ablation, (run, entry_rungs[cell] < point))

@@ -35,10 +35,27 @@ class Tensors:
             )
         return tensor.to(self.device, torch.float32)
 
-    def affine(self, name: str, *shape: int, transposed: bool = False) -> Affine:
+    def affine(self, name: str, *shape: int, transposed: bool = False, biased: bool = True) -> Affine:
         weight = self.get(f"{name}.weight", *shape[::-1]).T if transposed else self.get(f"{name}.weight", *shape)
-        has_bias = f"{name}.bias" in self.loaders
-        return Affine(weight, self.get(f"{name}.bias", shape[0]) if has_bias else weight.new_zeros(shape[0]))
+        if biased:
+            return Affine(weight, self.get(f"{name}.bias", shape[0]))
+        if f"{name}.bias" in self.loaders and self.get(f"{name}.bias", shape[0]).any():
+            raise InputError(
+                f"the model's weights hold {name + '.bias'!r}, and by its config.json there is no such bias. "
+                "Set attention_bias or mlp_bias there if the model was trained with it, or else remove the tensor"
+            )
+        return Affine(weight, weight.new_zeros(shape[0]))
+
+    def unembedding(self, name: str, embedding: Tensor, tied: bool) -> Tensor:
+        if tied and f"{name}.weight" not in self.loaders:
+            return embedding
+        stored = self.affine(name, *embedding.shape, biased=False).weight
+        if tied and not torch.equal(stored, embedding):  # transformers 4 would use the one, and 5 the other
+            raise InputError(
+                f"the model's {name + '.weight'!r} differs from its embedding, and its config.json ties the two. "
+                "Set tie_word_embeddings to false there if that tensor is meant, or else remove it"
+            )
+        return stored
 
 
 def load_weights(architecture: Architecture, files: Sequence[Path], device: torch.device, precision: str) -> Weights:
@@ -50,10 +67,8 @@ def load_weights(architecture: Architecture, files: Sequence[Path], device: torc
             tokens=embedding,
             positions=tensors.get(f"{positions}.weight", architecture.n_context, width) if positions else None,
             layers=(read_layer(architecture, tensors, index) for index in range(architecture.n_layers)),
-            final_norm=tensors.affine(final_norm, width),
-            unembedding=(
-                embedding if architecture.tied_embeddings else tensors.get(f"{unembedding}.weight", n_vocab, width)
-            ),
+            final_norm=tensors.affine(final_norm, width, biased=not architecture.rms_norm),
+            unembedding=tensors.unembedding(unembedding, embedding, architecture.tied_embeddings),
         )
         return Weights(architecture, raw, precision)
 
@@ -89,11 +104,11 @@ def _gpt_neox_layer(shape: Architecture, tensors: Tensors, index: int) -> RawLay
     def by_slot(by_head: Tensor) -> Tensor:
         return by_head.unflatten(0, (shape.n_heads, 3, -1)).transpose(0, 1).flatten(0, 2)
 
-    qkv = tensors.affine(f"{at}.attention.query_key_value", 3 * width, width)
+    qkv = tensors.affine(f"{at}.attention.query_key_value", 3 * width, width, biased=shape.attention_bias)
     return RawLayer(
         attention_norm=tensors.affine(f"{at}.input_layernorm", width),
         qkv=Affine(by_slot(qkv.weight), by_slot(qkv.bias)),
-        out=tensors.affine(f"{at}.attention.dense", width, width),
+        out=tensors.affine(f"{at}.attention.dense", width, width, biased=shape.attention_bias),
         mlp_norm=tensors.affine(f"{at}.post_attention_layernorm", width),
         up=tensors.affine(f"{at}.mlp.dense_h_to_4h", shape.d_mlp, width),
         down=tensors.affine(f"{at}.mlp.dense_4h_to_h", width, shape.d_mlp),
@@ -102,10 +117,13 @@ def _gpt_neox_layer(shape: Architecture, tensors: Tensors, index: int) -> RawLay
 
 def _llama_layer(shape: Architecture, tensors: Tensors, index: int) -> RawLayer:
     at, width = f"layers.{index}", shape.d_model
+    norm, attention, mlp = (
+        partial(tensors.affine, biased=biased) for biased in (False, shape.attention_bias, shape.mlp_bias)
+    )
 
     def projection(slot: str, n_heads: int) -> Affine:
         """A key or value head that a group shares is repeated, as each query head has inputs of its own."""
-        shared = tensors.affine(f"{at}.self_attn.{slot}_proj", n_heads * shape.d_head, width)
+        shared = attention(f"{at}.self_attn.{slot}_proj", n_heads * shape.d_head, width)
         weight, bias = (
             tensor.unflatten(0, (n_heads, -1)).repeat_interleave(shape.n_heads // n_heads, 0).flatten(0, 1)
             for tensor in (shared.weight, shared.bias)
@@ -116,12 +134,12 @@ def _llama_layer(shape: Architecture, tensors: Tensors, index: int) -> RawLayer:
         return Affine(torch.cat([each.weight for each in maps]), torch.cat([each.bias for each in maps]))
 
     return RawLayer(
-        attention_norm=tensors.affine(f"{at}.input_layernorm", width),
+        attention_norm=norm(f"{at}.input_layernorm", width),
         qkv=joined(projection("q", shape.n_heads), *(projection(slot, shape.n_kv_heads) for slot in "kv")),
-        out=tensors.affine(f"{at}.self_attn.o_proj", width, shape.n_heads * shape.d_head),
-        mlp_norm=tensors.affine(f"{at}.post_attention_layernorm", width),
-        up=joined(*(tensors.affine(f"{at}.mlp.{name}_proj", shape.d_mlp, width) for name in ("gate", "up"))),
-        down=tensors.affine(f"{at}.mlp.down_proj", width, shape.d_mlp),
+        out=attention(f"{at}.self_attn.o_proj", width, shape.n_heads * shape.d_head),
+        mlp_norm=norm(f"{at}.post_attention_layernorm", width),
+        up=joined(*(mlp(f"{at}.mlp.{name}_proj", shape.d_mlp, width) for name in ("gate", "up"))),
+        down=mlp(f"{at}.mlp.down_proj", width, shape.d_mlp),
     )
 
 

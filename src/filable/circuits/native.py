@@ -1,21 +1,22 @@
 """The native engine: auto-circuit's numbers, with the work that cells share done once."""
 
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
+from functools import lru_cache, reduce
 
 import numpy as np
 import torch
 from torch import Tensor
 
+from filable.circuits import probes
 from filable.circuits.ablations import CLEAN, Chunks, Side
 from filable.circuits.attribution import scores_along_path, scores_at_intact
+from filable.circuits.behaviour import Effects, Profile
 from filable.circuits.engine import Trial
 from filable.circuits.lanes import Lanes
 from filable.circuits.metrics import Targets
 from filable.circuits.patching import run_route
 from filable.circuits.routing import prune, route
 from filable.circuits.scene import Scene
-from filable.circuits.settings import Profile
 from filable.circuits.transformer import Transformer
 from filable.grid.levels import Ablation, Cell
 from filable.tasks.prompts import PromptSet, Split
@@ -35,22 +36,37 @@ class NativeEngine:
         self._current = None
 
     def profile(self, prompts: PromptSet) -> Profile:
-        model, names = self.model, prompts.segment_names
-        differences, mass = [], torch.zeros(self.graph.n_layers * self.graph.n_heads, len(names), device=model.device)
+        differences, answers, mass = [], [], []
         for split in (prompts.discovery, prompts.evaluation):
             space = self._workspace(prompts, split)
             for chunk in space.chunks.ranges:
-                own = split[chunk.start : chunk.stop]
-                intact = space.chunks.intact(chunk, CLEAN)
-                differences.append(Targets.of(own, model.device).logit_diff(space.logits(chunk)))
+                targets = Targets.of(split[chunk.start : chunk.stop], self.model.device)
+                differences.append(targets.logit_diff(space.logits(chunk)))
+                answers.append(probes.answer_probabilities(space.chunks, chunk, space.logits(chunk)))
                 if split is prompts.evaluation:
-                    in_segment = np.zeros((*intact.rows.slot_row.shape, len(names)))
-                    for row, prompt in zip(in_segment, own, strict=True):
-                        row[np.arange(len(prompt.segments)), [names.index(name) for name in prompt.segments]] = 1
-                    by_layer = model.projections(model.residuals(intact.outputs))
-                    pattern = torch.cat([model.last_pattern(qkv, intact.rows) for qkv in by_layer], dim=1)
-                    mass += torch.einsum("bhp,bps->hs", pattern, torch.from_numpy(in_segment).to(pattern))
-        return Profile(torch.cat(differences).cpu().numpy(), (mass / len(prompts.evaluation)).cpu().numpy())
+                    mass.append(probes.attention_by_segment(space.chunks, chunk))
+        own, respelling, respelled = np.concatenate(answers).transpose(2, 0, 1)
+        mean_mass = (reduce(torch.add, mass) / len(prompts.evaluation)).cpu().numpy()
+        return Profile(torch.cat(differences).cpu().numpy(), mean_mass, own, respelling.astype(np.int64), respelled)
+
+    def effects(self, prompts: PromptSet, ablation: Ablation, corruption: str) -> Effects:
+        space, names = self._workspace(prompts, prompts.evaluation), prompts.segment_names[:-1]
+        ranks = len(names) > 1 and space.chunks.changed_segments(ablation, corruption).issuperset(names)
+        empty: Trial = ("keep", np.zeros(self.graph.n_edges, bool))
+        parts = []
+        for chunk, intact, (ablated,) in self.logits(prompts, ablation, corruption, [empty]):
+            corrupt = space.unembedded(chunk, corruption) if ablation.reads_corruption else intact * torch.nan
+            targets = Targets.of(prompts.evaluation[chunk.start : chunk.stop], self.model.device)
+            found = [targets.logit_diff(torch.stack([intact, ablated, corrupt]))]
+            if ranks:
+                values = space.chunks.values(chunk, ablation, corruption)
+                found.append(probes.without_segments(space.chunks, chunk, values, names))
+            parts.append(torch.cat(found))
+        measured = torch.cat(parts, dim=1).cpu().numpy().astype(np.float64)
+        falls = (measured[0] - measured[3:]).mean(axis=1) if ranks else np.full(len(names), np.nan)
+        if not np.isfinite([*measured[1], *falls[: len(names) * ranks]]).all():
+            raise FloatingPointError("the ablated model's logits are NaN or infinite")
+        return Effects(measured[0], measured[1], measured[2], falls)
 
     def scores(self, prompts: PromptSet, cells: Sequence[Cell]) -> Iterator[tuple[Cell, np.ndarray]]:
         if at_intact := [cell for cell in cells if cell.objective.path == "intact"]:
@@ -122,7 +138,10 @@ class _Workspace:
     def _scene(self, chunk: range, ablation: Ablation, corruption: str, running: Side) -> Scene:
         return Scene(self.chunks, chunk, [self.chunks.values(chunk, ablation, corruption, running)], running)
 
-    def _final(self, chunk: range) -> Tensor:
+    def unembedded(self, chunk: range, side: Side) -> Tensor:
+        return self.chunks.model.unembed(self._final(chunk, side))
+
+    def _final(self, chunk: range, side: Side = CLEAN) -> Tensor:
         model = self.chunks.model
-        last_rows = [output[: len(chunk)] for output in self.chunks.intact(chunk, CLEAN).outputs]
+        last_rows = [output[: len(chunk)] for output in self.chunks.intact(chunk, side).outputs]
         return model.normalise(model.residuals(last_rows)[-1]).value

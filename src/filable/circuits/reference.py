@@ -66,15 +66,12 @@ def hooked_transformer(checkpoint: Checkpoint, device: torch.device) -> HookedTr
     with torch.no_grad():
         weights = CONVERSIONS[shape.family](original, config)
         model.load_and_process_state_dict(weights, center_writing_weights=not shape.rms_norm)
-    # Prompts arrive as tokens. This is all that TransformerLens reads of a tokenizer to mask their padding.
-    model.tokenizer = SimpleNamespace(padding_side="left", pad_token_id=shape.bos_token, bos_token_id=shape.bos_token)
     return model.to(device, print_details=False).eval().requires_grad_(False)
 
 
 class AutoCircuitEngine:
     def __init__(self, checkpoint: Checkpoint, device: torch.device) -> None:
         self.device, self.graph = device, checkpoint.architecture.graph
-        self.padding = checkpoint.architecture.bos_token
         self.model = patchable_model(
             hooked_transformer(checkpoint, device), True, "last_seq", separate_qkv=True, device=device
         )
@@ -136,10 +133,12 @@ class AutoCircuitEngine:
         return [torch.cat([by_batch[batch.key] for batch in loader]) for by_batch in outputs.values()]
 
     def _loader(self, prompts: PromptSet, split: Split, corruption: str) -> PromptDataLoader:
-        width, side = max(prompts.lengths), prompts.corrupt_side(corruption)
+        width, side, bos = max(prompts.lengths), prompts.corrupt_side(corruption), prompts.padding
+        # Prompts arrive as tokens. This is all that TransformerLens reads of a tokenizer to mask their padding.
+        self.model.wrapped_model.tokenizer = SimpleNamespace(padding_side="left", pad_token_id=bos, bos_token_id=bos)
 
         def tensors(rows: Sequence[Tokens], padded_to: int = 0) -> list[Tensor]:
-            return [torch.tensor((self.padding,) * (padded_to - len(row)) + row, device=self.device) for row in rows]
+            return [torch.tensor((bos,) * (padded_to - len(row)) + row, device=self.device) for row in rows]
 
         dataset = PromptDataset(
             tensors([prompt.clean for prompt in split], width),

@@ -9,19 +9,24 @@ import numpy as np
 from filable.circuits.graph import Graph
 
 BANDS = ("early", "middle", "late")
-_CELLS_AT_ONCE = 64  # their rows stay in cache while each component gathers its edges
+_CELLS_AT_ONCE = 128
 
 
 def component_entry_rungs(graph: Graph, entry_rung: np.ndarray) -> np.ndarray:
-    """[cell, edge] to [cell, component]: a component enters with the first edge at either of its ends."""
-    ends = graph.edge_components
-    incident = [np.flatnonzero((ends == component).any(axis=1)) for component in range(graph.n_components)]
-    entered = np.empty((len(entry_rung), graph.n_components), entry_rung.dtype)
+    """[cell, edge] to [2, cell, component]: its first rung with an edge, and with a path to the logits."""
+    never, stops = np.iinfo(entry_rung.dtype).max, graph.fan_in.cumsum()
+    inputs = list(zip(graph.destination_component + 1, stops - graph.fan_in, stops, strict=True))
+    found = np.empty((2, len(entry_rung), graph.n_components), entry_rung.dtype)
     for start in range(0, len(entry_rung), _CELLS_AT_ONCE):
         by_edge = np.ascontiguousarray(entry_rung[start : start + _CELLS_AT_ONCE].T)
-        for component, edges in enumerate(incident):
-            entered[start : start + _CELLS_AT_ONCE, component] = by_edge[edges].min(axis=0)
-    return entered
+        touched, connected = by_source = np.full((2, graph.n_sources, by_edge.shape[1]), never, entry_rung.dtype)
+        for owner, first, stop in reversed(inputs):  # the logits have no owner, and are at 0
+            edges, read = by_edge[first:stop], slice(stop - first)
+            np.minimum(touched[read], edges, out=touched[read])
+            np.minimum(connected[read], np.maximum(edges, connected[owner]) if owner else edges, out=connected[read])
+            np.minimum(touched[owner], edges.min(axis=0), out=touched[owner])
+        found[:, start : start + _CELLS_AT_ONCE] = by_source[:, 1:].transpose(0, 2, 1)
+    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,9 +36,15 @@ class Circuits:
     attention: np.ndarray  # [circuit, segment]: from the last position, averaged over the heads; 0 if it has none
     segments: Sequence[str]
     edges: Callable[[int], np.ndarray]  # the edge indices of one circuit
+    effects: np.ndarray | None = None  # [circuit, segment]: of its cell's ablation on the model; NaN where unknown
 
     def __len__(self) -> int:
         return len(self.members)
+
+    def only(self, chosen: np.ndarray) -> "Circuits":
+        effects = None if self.effects is None else self.effects[chosen]
+        members, attention = self.members[chosen], self.attention[chosen]
+        return Circuits(self.graph, members, attention, self.segments, lambda at: self.edges(chosen[at]), effects)
 
     @cached_property
     def n_components(self) -> np.ndarray:

@@ -3,9 +3,10 @@
 import json
 import pkgutil
 import runpy
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field, fields
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
+from functools import partial
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,7 +14,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from filable.claims.circuits import BANDS, Circuit, Circuits
-from filable.claims.wording import EVEN, NO_SEGMENT, SIZE_CLASSES, sentence
+from filable.claims.wording import EVEN, NOTHING, Wording, size_classes
 from filable.errors import InputError
 from filable.tasks.prompts import OTHER
 
@@ -36,13 +37,15 @@ class Claims(NamedTuple):
 
 @dataclass(frozen=True)
 class ClaimMap:
-    """The fields but `call` are the keys of a file in conf/claim_map."""
+    """The fields but `call` are the keys of a file in conf/claim_map. Their defaults are the first release's."""
 
     name: str = "custom"
     source: str = ""
     size_bounds: tuple[float, ...] = (0.112202, 0.446684)
     even_margin: float | None = 0.05
     rank_other: bool = False
+    rank_by: str = "attention"  # what ranks segments for the affected person
+    drop_dead_ends: bool = False
     function: str | None = None
     call: ClaimFunction | None = field(default=None, compare=False, repr=False)
 
@@ -58,22 +61,31 @@ class ClaimMap:
     def reads_attention(self, addressee: str, granularity: str) -> bool:
         return self.function is not None or addressee == "affected" or granularity == "fine"
 
+    def reads_effects(self, addressee: str) -> bool:
+        return self.function is None and self.rank_by == "effect" and addressee == "affected"
+
+    def wording(self, segments: Sequence[str], addressee: str) -> Wording:
+        by_effect = self.reads_effects(addressee)
+        ranked = [name for name in segments if name != OTHER or (self.rank_other and not by_effect)]
+        return Wording(self.size_bounds, ranked, by_effect, self.even_margin)
+
     def claims(self, circuits: Circuits, addressee: str, granularity: str) -> Claims:
+        """Where the claim reads effects, every circuit must have them."""
         if self.function is not None:
             return self._own_claims(circuits, addressee, granularity)
+        wording = self.wording(circuits.segments, addressee)
+        first, second = (partial(self._segment, wording, place) for place in (0, 1))
         rules: list[Callable[[Circuits], _Part]] = (
-            [self._band, self._size_class, self._segment]
-            if addressee == "overseer"
-            else [self._segment, self._size_class, lambda among: self._segment(among, place=1)]
+            [self._band, self._size_class, first] if addressee == "overseer" else [first, self._size_class, second]
         )
         codes, names = zip(*(rule(circuits) for rule in rules[: GRANULARITIES.index(granularity) + 1]), strict=True)
         shape = [len(options) for options in names]
         found, inverse = np.unique(np.ravel_multi_index(codes, shape), return_inverse=True)
-        claims = [
-            [options[index] for options, index in zip(names, np.unravel_index(code, shape), strict=True)]
+        keys = [
+            "/".join(options[index] for options, index in zip(names, np.unravel_index(code, shape), strict=True))
             for code in found
         ]
-        return _by_key([("/".join(parts), sentence(addressee, parts)) for parts in claims], inverse)
+        return _by_key([(key, wording.sentence(addressee, key)) for key in keys], inverse)
 
     def _band(self, circuits: Circuits) -> _Part:
         band = circuits.band_counts.argmax(axis=1)
@@ -82,21 +94,26 @@ class ClaimMap:
             allowed = np.array([int(margin * count) for count in range(circuits.graph.n_components + 1)])
             _, second, first = np.sort(circuits.band_counts, axis=1).T
             band = np.where(first - second <= allowed[circuits.n_components], len(BANDS), band)
-        return band, (*BANDS, EVEN)
+        if self.drop_dead_ends:
+            band = np.where(circuits.n_components, band, len(BANDS) + 1)
+        return band, (*BANDS, EVEN, NOTHING)
 
     def _size_class(self, circuits: Circuits) -> _Part:
-        n_bounds = len(self.size_bounds)
-        names = SIZE_CLASSES.get(n_bounds, tuple(f"size{index + 1}" for index in range(n_bounds + 1)))
         share = circuits.n_components / circuits.graph.n_components
-        return np.searchsorted(self.size_bounds, share, side="right"), names
+        return np.searchsorted(self.size_bounds, share, side="right"), size_classes(len(self.size_bounds))
 
-    def _segment(self, circuits: Circuits, place: int = 0) -> _Part:
-        names = sorted(name for name in circuits.segments if self.rank_other or name != OTHER)
+    def _segment(self, wording: Wording, place: int, circuits: Circuits) -> _Part:
+        names = sorted(wording.ranked)
         codes = np.full(len(circuits), len(names))
-        if place < len(names):
-            attention = circuits.attention[:, [circuits.segments.index(name) for name in names]]
-            codes = np.where(circuits.has_head, np.argsort(-attention, axis=1, kind="stable")[:, place], codes)
-        return codes, (*names, NO_SEGMENT)
+        # With one name, that name would win whatever the model did.
+        if len(circuits) and len(names) > max(place, self.rank_by == "effect"):
+            by_segment = circuits.effects if wording.by_effect else circuits.attention
+            assert by_segment is not None
+            values = by_segment[:, [circuits.segments.index(name) for name in names]]
+            order = np.argsort(-values, axis=1, kind="stable")[:, place]
+            ranks = values[np.arange(len(order)), order] > 0 if wording.by_effect else circuits.has_head
+            codes = np.where(ranks, order, codes)
+        return codes, (*names, NOTHING)
 
     def _own_claims(self, circuits: Circuits, addressee: str, granularity: str) -> Claims:
         if self.call is None:
@@ -132,8 +149,13 @@ def _by_key(claims: list[tuple[str, str]], chosen: np.ndarray) -> Claims:
 
 def load_claim_map(config: Mapping[str, Any], folder: Path = Path()) -> ClaimMap:
     """From a config that the user named. If it has a `function`, this imports it; `folder` may hold its file."""
-    settings = _checked(config)
-    return ClaimMap(**settings, call=_import(settings["function"], folder) if settings.get("function") else None)
+    described = configured_claim_map(config)
+    return replace(described, call=_import(described.function, folder)) if described.function else described
+
+
+def configured_claim_map(config: Mapping[str, Any]) -> ClaimMap:
+    """A key that the config leaves out is as in the map `default`. Imports nothing."""
+    return ClaimMap(**_checked({"rank_by": "effect", "drop_dead_ends": True, **config}))
 
 
 def stored_claim_map(attribute: str) -> ClaimMap:
@@ -157,6 +179,8 @@ def _checked(config: Mapping[str, Any]) -> dict[str, Any]:
         ("size_bounds", rising and len(bounds) > 0, "a rising list of shares between 0 and 1"),
         ("even_margin", given.even_margin is None or is_share(given.even_margin), "null or a share between 0 and 1"),
         ("rank_other", isinstance(given.rank_other, bool), "true or false"),
+        ("rank_by", given.rank_by in ("effect", "attention"), "effect or attention"),
+        ("drop_dead_ends", isinstance(given.drop_dead_ends, bool), "true or false"),
         (
             "function",
             given.function is None or (isinstance(given.function, str) and given.function != ""),

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,15 +15,23 @@ import numpy as np
 import pandas as pd
 
 from filable.errors import InputError
+from filable.grid.levels import CELL_AXES
 
 STATUSES = ("ok", "discarded", "excluded", "failed", "pending", "not_applicable", "not_sampled")
 SIZES = ("n_edges", "n_components")
-OUTCOMES = ("status", "claim", *SIZES)
+MEASUREMENT = "measurement"  # rows that share a value here rest on the same measurement
+OUTCOMES = ("status", "claim", *SIZES, MEASUREMENT)
 
 _DELIMITERS = ",;\t"
 _LINES_ABOVE_HEADER = 20
 _TOTALS = ("total", "totals", "grand_total")
 _NO_VALUE = ("", "na", "n/a", "nan", "null", "none")
+# How R, pandas, spreadsheets, databases, Stata and people write that there is no value.
+_MISSING = re.compile(
+    r"[<(\[]?(n[./ ]?a\.?|nan|nat|null|nil|none|missing|undefined|empty|blank|na_\w+_)[>)\]]?"
+    r"|[-+]?(nan|1\.#\w+)|#(n/a( n/a)?|n/?[avd]|[\w/ ]+[!?])|err:\d+|\\n|[-–—.?]+",
+    re.I,
+)
 _NUMBER = re.compile(r"\s*[-+]?\.?\d")
 # What a spreadsheet would run. Text that looks guarded already is guarded again, so that reading can undo the guard.
 _FORMULA = re.compile(r"'*(?:[\t\r]|\s*(?![-+]\d+(?:\.\d+)?\Z)[-+=@])")
@@ -54,12 +62,19 @@ def column_name(text: str) -> str:
     return "_".join(_unguarded(text).lower().split())
 
 
-def read_claims_table(path: Path | str, axes: Sequence[str] | None = None) -> pd.DataFrame:
-    """The axes as text, then `status`, `claim` (empty unless ok) and whichever sizes the file has."""
+def read_claims_table(path: Path | str, axes: Sequence[str] | None = None, na: str | None = None) -> pd.DataFrame:
+    """The axes as text, then `status`, `claim` (empty unless ok) and whichever sizes the file has.
+
+    `na` says whether a claim such as `NA`, in a row with no status, is a `claim` or a `discard`.
+    """
+    if na not in (None, "claim", "discard"):
+        raise InputError(f"na must be claim or discard, not {na!r}")
     try:
         text = Path(path).read_bytes().decode("utf-8-sig")
     except UnicodeDecodeError as error:
         raise InputError(f"{path} is not UTF-8 text ({error}): save it as CSV UTF-8") from None
+    if text.lstrip().startswith(("{", "[{")):
+        raise InputError(f"{path} is JSON, such as a circuit or a report: give a results.nc, or a CSV of claims")
     delimiter, header, lines, rows = _rows(text, path)
     columns = {name: [row[index] for row in rows] for index, name in enumerate(header) if name}
     names = [name for name in columns if name not in OUTCOMES]
@@ -78,7 +93,7 @@ def read_claims_table(path: Path | str, axes: Sequence[str] | None = None) -> pd
 
     table = pd.DataFrame({name: parsed(_unguarded, columns[name]) for name in wanted}, index=range(len(rows)))
     claims = parsed(_unguarded, columns["claim"])
-    table["status"] = parsed(_status, columns.get("status", [""] * len(rows)), claims)
+    table["status"] = parsed(partial(_status, na=na), columns.get("status", [""] * len(rows)), claims)
     kept = table["status"].to_numpy() == "ok"
     label = column_name(rows[-1][0])
     if label in _TOTALS and not claims[-1] and all(column_name(row[0]) != label for row in rows[:-1]):
@@ -90,6 +105,12 @@ def read_claims_table(path: Path | str, axes: Sequence[str] | None = None) -> pd
         if name in columns:
             cells = [cell if ok else "" for cell, ok in zip(columns[name], kept, strict=True)]
             table[name] = parsed(lambda cell, name=name: _count(name, cell, delimiter), cells)
+    if MEASUREMENT in columns:
+        table[MEASUREMENT] = parsed(_unguarded, columns[MEASUREMENT])
+    elif set(CELL_AXES) <= set(names) and not set(CELL_AXES) <= set(wanted):  # whichever axes are shown, a cell is one
+        table[MEASUREMENT] = pd.MultiIndex.from_arrays([parsed(_unguarded, columns[x]) for x in CELL_AXES]).factorize()[
+            0
+        ]
     return table
 
 
@@ -159,7 +180,14 @@ def _unguarded(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
 
 
-def _status(cell: str, claim: str) -> str:
+def _status(cell: str, claim: str, na: str | None) -> str:
+    if not cell.strip() and na != "claim" and _MISSING.fullmatch(claim):
+        if na is None:
+            raise ValueError(
+                f"is {claim!r} a claim, or a missing value and so a discard? Say --na claim or --na discard, "
+                "or give each row a `status`"
+            )
+        return "discarded"
     status = column_name(cell) or ("ok" if claim else "discarded")
     if status not in STATUSES:
         raise ValueError(f"the status {cell.strip()!r} is none of {', '.join(STATUSES)}")

@@ -1,6 +1,7 @@
 """`filable check`: the verdict as an exit status, for a pipeline."""
 
 import argparse
+from dataclasses import replace
 
 from filable.errors import InputError
 from filable.report.options import add_evidence_arguments, evidence_from
@@ -23,15 +24,19 @@ def main(argv: list[str]) -> int:
 
 
 def _check(arguments: argparse.Namespace) -> int:
+    from filable.report.context import context
     from filable.report.words import brief
-    from filable.stats.criterion import tolerance
+    from filable.stats.criterion import ALPHAS, tolerance
     from filable.stats.headline import counts, point_estimates
 
     try:
         tolerance(arguments.alpha)
     except ValueError as error:
         raise InputError(str(error)) from None
-    multiverse = evidence_from(arguments).multiverse
-    verdict = multiverse.verdict(arguments.alpha)
-    print(brief(point_estimates(multiverse) | counts(multiverse) | {"verdict": {arguments.alpha: verdict}}))
+    evidence = evidence_from(arguments)
+    multiverse, alpha = evidence.multiverse, arguments.alpha
+    if tolerance(alpha) not in map(tolerance, ALPHAS):
+        evidence = replace(evidence, afterthoughts=[*evidence.afterthoughts, f"α = {alpha} was chosen after the run"])
+    verdict = multiverse.verdict(alpha)
+    print(brief(point_estimates(multiverse) | counts(multiverse) | context(evidence) | {"verdict": {alpha: verdict}}))
     return 0 if verdict == "filable" else 1

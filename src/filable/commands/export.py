@@ -71,6 +71,8 @@ def _export(arguments: argparse.Namespace, file_format: str) -> str:
             write_csv(draft, table)
         return f"{len(table):,} specifications, with the {claim[1]} claims for the addressee `{claim[0]}`"
 
+    # A cell that gives this addressee no claim still has its circuits.
+    table = table.assign(status=dataset["status"].to_numpy().ravel()[table.index])
     share = arguments.consensus
     circuit = specification(dataset, table) if share is None else consensus(dataset, table, share)
     with replacing(arguments.out) as draft:

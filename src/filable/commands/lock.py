@@ -17,12 +17,13 @@ def main(argv: list[str]) -> int:
     from filable.registration.prereg import registered_studies
 
     root = Path()
-    lock = Lock.of(root, registered_studies(root))
-    if not (root / LOCK).exists():
+    earlier = Lock.read(root) if (root / LOCK).exists() else None
+    lock = Lock.of(root, registered_studies(root, earlier.studies if earlier else {}))
+    if not earlier:
         lock.write(root)
         print(*(f"{value[:12]}  {name}" for name, value in lock.hashes.items()), sep="\n")
         print(f"Wrote {LOCK}. Commit it before the runs.")
-    elif changes := Lock.read(root).changes(lock):
+    elif changes := earlier.changes(lock):
         raise InputError(
             f"{LOCK} exists, and these have changed since: {', '.join(changes)}. If no study has run, delete it and "
             f"lock again. Otherwise `filable verify` prints the entry for {DEVIATIONS}"

@@ -13,7 +13,7 @@ def main(argv: list[str]) -> int:
         "specification curve. Run it in the project's root. Nothing leaves this machine.",
     )
     parser.add_argument("file", type=Path, metavar="FILE", help="a results.nc, or its sweep directory")
-    parser.add_argument("--replace", action="store_true", help="overwrite another run of the same study")
+    parser.add_argument("--replace", action="store_true", help="set another run of the same study aside")
     arguments = parser.parse_args(argv)
     from filable.registration.publish import publish
 

@@ -16,12 +16,10 @@ def main(argv: list[str]) -> int:
     evidence = evidence_from(arguments)
 
     from filable.report.document import HTML, write_report
-    from filable.report.words import brief, registration
+    from filable.report.words import brief
 
     out = arguments.out or (arguments.file if arguments.file.is_dir() else arguments.file.parent) / "report"
     report = write_report(evidence, out)
     print(brief(report))
-    if report["registration"]:
-        print(registration(report["registration"]))
     print(f"Report: {out / HTML}")
     return 0

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from filable.circuits.architecture import Architecture
-from filable.circuits.cost import work_flops
+from filable.circuits.cost import effects_flops, work_flops
 from filable.grid.plan import Plan
 from filable.results.survey import Survey
 
@@ -43,13 +43,19 @@ class Work:
 
     @cached_property
     def bundles(self) -> list[Bundle]:
-        stored = self.survey.stored
-        missing = (cell for cell in self.survey.unfinished if cell not in stored or not stored[cell].done)
+        survey = self.survey
+        missing = (cell for cell in survey.unfinished if not (survey.is_climbed(cell) and cell in survey.effects))
         return [self._bundle(cells) for cells in sharing_scores(self.plan, missing)]
 
     @property
     def flops(self) -> float:
         return sum(bundle.flops for bundle in self.bundles)
+
+    @cached_property
+    def _unmeasured(self) -> set[int]:
+        """One cell for each ablation, corruption and prompt set whose effects are not known."""
+        lacking = (cell for cell in self.survey.unfinished if cell not in self.survey.effects)
+        return set({self.plan.cells[cell].names.effects: cell for cell in lacking}.values())
 
     @property
     def parts(self) -> int:
@@ -91,4 +97,7 @@ class Work:
 
         unscored = [cell for cell in cells if cell not in self.survey.stored]
         scores = flops(unscored, ladders=False) if unscored else 0.0
-        return Bundle(cells, unscored, scores, flops(cells, ladders=True) - flops(cells, ladders=False))
+        unclimbed = [cell for cell in cells if not self.survey.is_climbed(cell)]
+        ladders = flops(unclimbed, ladders=True) - flops(unclimbed, ladders=False)
+        effects = len(self._unmeasured.intersection(cells)) * effects_flops(self.architecture, prompts)
+        return Bundle(cells, unscored, scores, ladders + effects)

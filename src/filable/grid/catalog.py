@@ -1,10 +1,13 @@
 """The level files on Hydra's search path: the built-in ones, `--config-dir` and `hydra.searchpath`."""
 
-from typing import Any
+import posixpath
+from collections.abc import Iterator
+from typing import Any, cast
 
 # Hydra has no public way to read one option of a group. A compose for each level would cost seconds.
 from hydra._internal.config_loader_impl import ConfigLoaderImpl
 from hydra._internal.config_search_path_impl import ConfigSearchPathImpl
+from hydra.core.default_element import ConfigDefault, GroupDefault
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
@@ -32,6 +35,18 @@ class Catalog:
         if file.defaults_list:
             return self._loader.load_configuration(path, [], RunMode.RUN)[group]
         return file.config
+
+    def settings(self, path: str) -> Iterator[tuple[str, dict[str, Any], dict[str, Any]]]:
+        """This global file, then those that it builds on: each with its own keys and the options that it overrides."""
+        file = self._loader.repository.load_config(path)
+        if file is None or file.header.get("package") != "_global_" or not isinstance(file.config, DictConfig):
+            return
+        entries = file.defaults_list or []
+        options = {str(each.group).lstrip("/"): each.value for each in entries if isinstance(each, GroupDefault)}
+        yield path, cast(dict[str, Any], OmegaConf.to_container(file.config)), options
+        for each in reversed(entries):
+            if isinstance(each, ConfigDefault) and each.path != "_self_":
+                yield from self.settings(posixpath.join("/", posixpath.dirname(path), str(each.path)).lstrip("/"))
 
     def check_unambiguous(self, path: str) -> None:
         """Hydra would take the built-in file and silently pass over the user's."""

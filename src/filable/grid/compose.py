@@ -10,7 +10,7 @@ from hydra.types import RunMode
 
 from filable.errors import InputError
 from filable.grid.conf import CONF
-from filable.grid.entry import as_hydra_reads, explained
+from filable.grid.entry import as_hydra_reads, explained, lazy_help
 from filable.grid.overrides import read_request
 from filable.grid.request import Request
 
@@ -18,7 +18,8 @@ _LAUNCH = ("hydra/launcher", "hydra.launcher", "hydra.sweep")
 
 
 def request_of(argv: list[str]) -> Request:
-    arguments, unknown = get_args_parser().parse_known_args(as_hydra_reads(argv))
+    with lazy_help():
+        arguments, unknown = get_args_parser().parse_known_args(as_hydra_reads(argv))
     if unknown:
         raise InputError(f"cannot read {unknown[0]!r}")
     if not arguments.multirun:

@@ -11,7 +11,8 @@ def describe(work: Work, allocation: Allocation) -> str:
     plan = work.plan
     prompts, about = plan.prompt_sets[0].prompts, plan.attributes
     left = len(work.survey.unfinished)
-    reasons = [planned.excluded for planned in plan.cells if planned.excluded]
+    unclimbed = sum(not work.survey.is_climbed(cell) for cell in work.survey.unfinished)
+    reasons = list(work.survey.excluded.values())
     grid = [*(planned.levels for planned in plan.cells), *plan.not_sampled]
 
     def size(cells: int) -> str:
@@ -21,6 +22,8 @@ def describe(work: Work, allocation: Allocation) -> str:
         "Study": f"{about['study']}: {about['model']} ({plan.graph.n_edges:,} edges) on {about['task']}, "
         f"{len(prompts.discovery)} + {len(prompts.evaluation)} prompts"
     }
+    if (distinct := len({each.clean for each in prompts.discovery + prompts.evaluation})) < prompts.count:
+        rows["Study"] += f" ({distinct} distinct clean ones)"
     for axis, names in plan.axes.items():
         used = {levels[axis] for levels in grid} if axis in CELL_AXES else names
         rows[f"  {axis}"] = ", ".join(str(name) for name in names if name in used)
@@ -29,14 +32,16 @@ def describe(work: Work, allocation: Allocation) -> str:
         others = " (and for other reasons)" if len(set(reasons)) > 1 else ""
         rows["Excluded"] = f"{size(len(reasons))}: {reasons[0]}{others}"
     if plan.not_sampled:
-        rows["Sample"] = f"{size(len(plan.cells) - len(reasons))}, with sample_seed={about['config']['sample_seed']}"
+        drawn = sum(not planned.excluded for planned in plan.cells)
+        rows["Sample"] = f"{size(drawn)}, with sample_seed={about['config']['sample_seed']}"
     if registration := about["registration"]:
         rows["Lock"] = f"\n{'':<14}".join(registration["differences"]) or "as registered"
-    rows["Already done"] = f"{plural(len(plan.cells) - len(reasons) - left, 'cell')} in {plan.store}"
+    rows["Already done"] = f"{plural(len(plan.cells) - len(reasons) - unclimbed, 'cell')} in {plan.store}"
     if plan.store.exists() and not about["weights_sha256"]:
         rows["Already done"] = "not known until the weights are downloaded"
     estimate = f"estimated at {_duration(START_SECONDS + allocation.seconds)} {allocation.description}"
-    rows["To run"] = f"{plural(left, 'cell')}, {estimate}" if left else "nothing"
+    what = plural(unclimbed, "cell") if unclimbed else "no ranking, only measurements of the whole model"
+    rows["To run"] = f"{what}, {estimate}" if left else "nothing"
     return "\n".join(f"{label:<14}{text}" for label, text in rows.items())
 
 

@@ -1,8 +1,11 @@
 """Hydra's entry point, with its errors turned into messages."""
 
+import argparse
+import io
 import os
 import re
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,7 +47,7 @@ def run_hydra(argv: list[str]) -> int:
     original, sys.argv = sys.argv, ["filable discover", *as_hydra_reads(argv)]
     try:
         # Without this variable Hydra prints a traceback for every error, and exits.
-        with explained(), env_override({"HYDRA_FULL_ERROR": "1"}):
+        with explained(), lazy_help(), env_override({"HYDRA_FULL_ERROR": "1"}):
             one_specification()
             if errors:
                 raise errors[0]
@@ -56,6 +59,23 @@ def run_hydra(argv: list[str]) -> int:
         return 130
     finally:
         sys.argv = original
+
+
+@contextmanager
+def lazy_help() -> Iterator[None]:
+    """From Python 3.14, argparse checks each help text when it is added. One of Hydra's is no string, and fails."""
+    argparse.ArgumentParser._check_help = lambda *_: None  # type: ignore[attr-defined]
+    try:
+        yield
+    finally:
+        del argparse.ArgumentParser._check_help  # type: ignore[attr-defined]  # the original is a base class's
+
+
+def unknown_sweeper_key(key: str) -> str:
+    return (
+        f"there is no setting hydra.sweeper.{key}. List an axis's levels under `study:` in a study file, "
+        "or on the command line, as in seed=7,8,9"
+    )
 
 
 @contextmanager
@@ -75,6 +95,8 @@ def as_hydra_reads(argv: list[str]) -> list[str]:
     """Hydra wants its overrides in one run, and a path in quotes unless it is plain ASCII."""
     overrides = [argument for argument in argv if re.match(r"~\w|[+\w][\w+./@-]*=", argument)]
     flags = [argument for argument in argv if argument not in overrides]
+    if any(len(flag) > 2 and "--experimental-rerun".startswith(flag.partition("=")[0]) for flag in flags):
+        raise InputError("--experimental-rerun would load a pickle, which can run code. Run the same command again")
     if {"--cfg", "-c", "--info", "-i"} & set(flags):  # Hydra refuses these beside -m, with a traceback
         flags = [flag for flag in flags if flag not in ("-m", "--multirun")]
     return [*flags, *map(_quoted, overrides)]
@@ -94,12 +116,22 @@ def _quoted(override: str) -> str:
     return f"{key}={QuotedString(value, Quote.single).with_quotes()}"
 
 
+def _file_being_read(error: UnicodeDecodeError) -> str:
+    """Hydra does not say, but the file is still open in one of the frames."""
+    values = (value for frame, _ in traceback.walk_tb(error.__traceback__) for value in frame.f_locals.values())
+    return next((str(value.name) for value in values if isinstance(value, io.TextIOWrapper)), "a config file")
+
+
 def _explain(error: Any) -> str:
     if isinstance(error, MissingConfigException) and error.options and "/" in (error.missing_cfg_file or ""):
         group, _, name = str(error.missing_cfg_file).rpartition("/")
         return f"there is no {group} {name!r}; the choices are {', '.join(error.options)}"
     if isinstance(error, OverrideParseException):
         return f"cannot read {error.override!r}. Write key=value; quote a value with commas or signs: \"key='a,b'\""
+    if isinstance(error, UnicodeDecodeError):
+        return f"{_file_being_read(error)} is not UTF-8 text ({error}): save it as UTF-8"
+    if sweeper := re.search(r"Could not override 'hydra\.sweeper\.(\w+)", str(error)):
+        return unknown_sweeper_key(sweeper[1])
     text = str(error).partition("\nConfig search path")[0].strip()
     if unknown := re.match(r"Could not override '([^']+)'", text):
         return f"there is no setting {unknown[1]}; `--cfg job` lists the settings, and --help the groups"

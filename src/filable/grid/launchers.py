@@ -26,7 +26,7 @@ from tqdm import tqdm
 
 from filable.errors import InputError
 from filable.grid import slurm
-from filable.grid.resources import Allocation, Demand, cores, free_memory, gpus, plural
+from filable.grid.resources import Allocation, Demand, cores, free_memory, gpu_fault, gpus, plural
 from filable.grid.runs import Run, identify
 
 if TYPE_CHECKING:
@@ -167,7 +167,8 @@ class Local(Supervised):
             jobs=demand.jobs or workers,
             seconds=(demand.gpu_seconds if on_gpu else demand.core_seconds / threads) / workers,
             device=demand.device,
-            description=f"on {plural(workers, 'worker')} with {'one GPU' if on_gpu else plural(threads, 'core')} each",
+            description=f"on {plural(workers, 'worker')} with {'one GPU' if on_gpu else plural(threads, 'core')} each"
+            + gpu_fault(demand.device),
             here=not on_gpu,
             gate_first=workers > 1,
             detached=True,

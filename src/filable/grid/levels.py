@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 AXES = ("objective", "ablation", "corruption", "metric", "threshold", "variant", "seed")
 CELL_AXES = ("objective", "ablation", "corruption", "variant", "seed")
@@ -17,15 +17,22 @@ class Level:
     name: str
     source: str = ""
 
+    # The fields that stores and locks of format 1 hashed. Any other is hashed only where it is not at its default,
+    # so that a new field renames nothing.
+    FIRST_KEYS: ClassVar[tuple[str, ...]] = ()
+
     @property
     def parameters(self) -> dict[str, Any]:
-        """The fields that can change a result: all but the name and the citation."""
-        return {f.name: getattr(self, f.name) for f in fields(self) if f.name not in ("name", "source")}
+        """What can change a result: never the name or the citation."""
+        own = ((key, getattr(self, key.name)) for key in fields(self) if key.name not in ("name", "source"))
+        return {key.name: value for key, value in own if key.name in self.FIRST_KEYS or value != key.default}
 
 
 @dataclass(frozen=True, kw_only=True)
 class Ablation(Level):
     """What replaces a source's output: its mean over `pool`, taken on the prompts that it `reads`."""
+
+    FIRST_KEYS = ("reads", "pool", "per_position")
 
     reads: Literal["nothing", "clean", "corrupt", "both"]
     pool: Literal["prompt", "batch", "split"] = "prompt"
@@ -53,11 +60,19 @@ class Objective(Level):
     `steps` points between the corrupt and the clean embedding.
     """
 
+    FIRST_KEYS = ("output", "contrast", "path", "steps", "excluded")
+
     output: Literal["logit", "prob", "logprob", "logit_exp"]
     contrast: Literal["answer", "difference", "mse"]
     path: Literal["intact", "edges", "inputs"] = "intact"
     steps: int | None = None
     excluded: str | None = None  # the reason why its cells never run
+
+    @property
+    def gradient(self) -> tuple[Any, ...]:
+        """Objectives that agree in this give the same scores: a difference cancels the softmax's normaliser."""
+        is_logit = (self.output, self.contrast) == ("logprob", "difference")
+        return tuple((self.parameters | ({"output": "logit"} if is_logit else {})).items())
 
     def defined_for(self, ablation: Ablation) -> bool:
         """A path between two embeddings needs the paired corrupt prompt at its far end."""

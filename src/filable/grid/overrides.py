@@ -4,6 +4,7 @@ An axis takes its levels from the override that names it; failing that, a multir
 the one in the config. An override such as `objective.steps=4` reaches each chosen level that has the key.
 """
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -24,6 +25,7 @@ from filable.grid.conf import CONF
 from filable.grid.levels import AXES, NO_CORRUPTION, Ablation, Level, Metric, Objective, TaskLevel, Threshold
 from filable.grid.request import Request, check_keys, parse
 from filable.tasks.load import load_task
+from filable.tasks.settings import checked
 from filable.tasks.task import Axis, Task
 
 L = TypeVar("L", bound=Level)
@@ -73,7 +75,9 @@ def read_request(config: DictConfig, hydra: DictConfig, multirun: bool) -> Reque
         if not isinstance(resolved.get(group), dict):
             raise InputError(f"the config has no {group}")
         catalog.check_unambiguous(f"{group}/{hydra.runtime.choices[group]}")
-    check_keys(resolved["study"], AXES, "the study")
+    check_keys(resolved["study"], (*AXES, "count_duplicates"), "the study")
+    if multirun:
+        resolved["study"] |= _pinned(catalog, hydra.runtime.choices, resolved, overrides)
 
     options = parse(Options, {key: resolved[key] for key in OPTIONS if key in resolved}, "the config")
     if options.sample is not None and not multirun:
@@ -115,7 +119,32 @@ def read_request(config: DictConfig, hydra: DictConfig, multirun: bool) -> Reque
         dry_run=options.dry_run,
         sample=options.sample,
         sample_seed=options.sample_seed,
+        count_duplicates=checked(resolved["study"].get("count_duplicates", False), bool, "study.count_duplicates"),
     )
+
+
+def _pinned(
+    catalog: Catalog, choices: Mapping[str, Any], resolved: Mapping[str, Any], overrides: list[Override]
+) -> dict[str, list[Any]]:
+    """The levels that a file fixes in Hydra's usual way. For each axis, the file that has the last word decides."""
+    pinned: dict[str, list[Any]] = {}
+    decided = {override.key_or_group.removeprefix("study.") for override in overrides}
+    overlays = [group for group in choices if group not in (*AXES, *GROUPS) and not re.search("^hydra/|@", group)]
+    for group in (*overlays, "study"):
+        for path, own, options in catalog.settings(f"{group}/{choices[group]}"):
+            listed = own.get("study") or {}
+            for axis in set(AXES) - decided:
+                if axis in options or (axis == "seed" and axis in own):
+                    level = resolved["seed"] if axis == "seed" else choices[axis]
+                    if axis not in listed:
+                        pinned[axis] = level if isinstance(level, list) else [level]
+                    elif listed[axis] not in (level, [level]):
+                        raise InputError(
+                            f"{path}.yaml pins {axis} to {level}, and also lists it under `study:`: keep one"
+                        )
+                    decided.add(axis)
+            decided |= set(listed)
+    return pinned
 
 
 def _check_override(override: Override) -> None:

@@ -1,8 +1,8 @@
 """The grid, laid out: all that a job needs to do its work and that `filable status` needs to gather it."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, replace
 from itertools import product
 from math import prod
 from pathlib import Path
@@ -12,8 +12,10 @@ from pydantic import ValidationError
 
 from filable.circuits.curves import Curves
 from filable.circuits.graph import Graph
+from filable.circuits.selection import Selection
 from filable.circuits.settings import EngineSettings
 from filable.circuits.support import check_runnable
+from filable.claims.maps import configured_claim_map
 from filable.errors import InputError
 from filable.grid.levels import AXES, CELL_AXES, NO_CORRUPTION, Cell, Metric, Threshold
 from filable.grid.provenance import code_commit, package_versions
@@ -21,9 +23,10 @@ from filable.grid.request import Request, adapter
 from filable.registration.record import record_of
 from filable.results.atomic import replacing
 from filable.results.names import CellNames, Namer, digest, instrument_name
+from filable.rules import FIRST_RULES, RULES
 from filable.tasks.prompts import PromptSet
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 MAX_CELLS = 100_000
 
 
@@ -68,6 +71,9 @@ class Plan:
     cells: list[PlannedCell]
     prompt_sets: list[PlannedPrompts]
     claim_map: dict[str, Any]
+    rules: int = FIRST_RULES
+    min_effect: float | None = None
+    revision: str | None = None  # of a model on the hub
     not_sampled: tuple[dict[str, str | int], ...] = ()  # the levels of each cell that a sample leaves out of `cells`
     jobs: tuple[list[int], ...] = ()  # positions in `cells`; a job with none only checks the model's accuracy
 
@@ -75,8 +81,19 @@ class Plan:
     def specifications_per_cell(self) -> int:
         return len(self.metrics) * len(self.thresholds)
 
+    @property
+    def selection(self) -> Selection:
+        return Selection(self.metrics, self.thresholds, signed=self.min_effect is not None)
+
+    @property
+    def identity(self) -> str:
+        """Two plans that agree in this are one sweep, wherever and in however many attempts it runs."""
+        about = [self.attributes.get(key) for key in ("study", "model", "task", "levels", "registration")]
+        cells = [(cell.names.curves, cell.names.effects, cell.excluded) for cell in self.cells]
+        return digest(about, cells, self.axes, self.claim_map, self.rules, self.min_effect)
+
     def is_done(self, curves: Curves) -> bool:
-        return not curves.missing(self.metrics, self.thresholds)
+        return not self.selection.missing(curves)
 
     def save(self, path: Path) -> None:
         with replacing(path) as draft:
@@ -126,6 +143,8 @@ def make_plan(request: Request, weigh: bool = True) -> Plan:
         prompt_sets.append(PlannedPrompts(variant_name, seed, prompts, namer.profile))
         planned += [PlannedCell(cell, position, namer.cell(cell), excluded) for cell, excluded in cells.items()]
     _refuse_equal_cells(planned)
+    if not request.count_duplicates:
+        planned = list(_without_duplicates(planned, prompt_sets))
     planned, left_out = sampled(planned, request.sample, request.sample_seed)
     return Plan(
         axes={axis: axes[axis] for axis in AXES},
@@ -140,7 +159,10 @@ def make_plan(request: Request, weigh: bool = True) -> Plan:
         attributes=_attributes(request, weights),
         cells=planned,
         prompt_sets=prompt_sets,
-        claim_map=request.config["claim_map"],
+        claim_map=configured_claim_map(request.config["claim_map"]).config,
+        rules=RULES,
+        min_effect=task.min_effect,
+        revision=checkpoint.revision,
         not_sampled=tuple(cell.levels for cell in left_out),
     )
 
@@ -178,6 +200,23 @@ def _refuse_equal_cells(cells: list[PlannedCell]) -> None:
             )
 
 
+def _without_duplicates(cells: list[PlannedCell], prompt_sets: list[PlannedPrompts]) -> Iterator[PlannedCell]:
+    """Levels can differ in their settings and still compute the same. The first such cell stays."""
+    pools: dict[Hashable, Hashable] = {}
+    first: dict[Hashable, PlannedCell] = {}
+    for planned in cells:
+        cell, ablation = planned.cell, planned.cell.ablation
+        if (pair := (planned.prompt_set, ablation, cell.corruption)) not in pools:
+            pools[pair] = prompt_sets[planned.prompt_set].prompts.pools(ablation, cell.corruption)
+        work = (cell.objective.gradient, ablation.reads, ablation.per_position, pools[pair])
+        if planned.excluded or (other := first.setdefault(work, planned)) is planned:
+            yield planned
+        else:
+            axis = next(axis for axis in CELL_AXES if other.levels[axis] != planned.levels[axis])
+            equal = f"{axis}={planned.levels[axis]} gives the ranking of {axis}={other.levels[axis]} on these prompts"
+            yield replace(planned, excluded=f"{equal}, so one choice would count twice")
+
+
 def _attributes(request: Request, weights: str) -> dict[str, Any]:
     return {
         "study": request.study,
@@ -185,6 +224,7 @@ def _attributes(request: Request, weights: str) -> dict[str, Any]:
         "task": request.task.name,
         "d_model": request.checkpoint.architecture.d_model,
         "weights_sha256": weights,
+        "revision": request.checkpoint.revision or "",
         "config": request.config,
         "levels": {
             axis: {level.name: {"source": level.source, "parameters": level.parameters} for level in levels}

@@ -36,6 +36,7 @@ class Request:
     dry_run: bool
     sample: int | None
     sample_seed: int
+    count_duplicates: bool
 
     @property
     def levels(self) -> dict[str, Sequence[Level]]:

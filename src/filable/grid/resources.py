@@ -2,8 +2,10 @@
 
 import os
 import subprocess
+import sys
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import psutil
@@ -46,7 +48,17 @@ def free_memory() -> int:
 
 
 def gpus(device: str) -> list[str]:
-    """The CUDA devices that a setting may use, as values for CUDA_VISIBLE_DEVICES. Asking torch would take seconds."""
+    """The CUDA devices that a setting may use, as values for CUDA_VISIBLE_DEVICES."""
+    return [] if gpu_fault(device) else _listed_gpus(device)
+
+
+def gpu_fault(device: str) -> str:
+    """Why torch cannot use the GPU that the driver lists, to be put after a description; empty if there is no fault."""
+    reason = _trial_on_gpu() if _listed_gpus(device) else ""
+    return reason and f" (torch cannot use this machine's GPU: {reason})"
+
+
+def _listed_gpus(device: str) -> list[str]:
     if device not in ("auto", "cuda"):
         return []
     with suppress(OSError, subprocess.SubprocessError):
@@ -57,6 +69,22 @@ def gpus(device: str) -> list[str]:
     return []
 
 
+@cache
+def _trial_on_gpu() -> str:
+    """It takes seconds. In a process of its own, so that this one holds no memory on a card that a worker needs."""
+    script = """
+import sys, torch
+try:
+    ones = torch.ones(8, 8, device="cuda")
+    (ones @ ones).sum().item()
+except Exception as error:
+    print(str(error).strip().partition("\\n")[0])
+    sys.exit(1)
+"""
+    trial = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True)
+    return (trial.stdout.strip() or f"a trial ended with status {trial.returncode}") if trial.returncode else ""
+
+
 def plural(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'s' * (count != 1)}"
 
@@ -64,7 +92,11 @@ def plural(count: int, noun: str) -> str:
 def in_process(demand: Demand) -> Allocation:
     if demand.device.startswith("cuda") or gpus(demand.device):
         return Allocation(jobs=1, seconds=demand.gpu_seconds, device=demand.device, description="on one GPU")
-    seconds = demand.core_seconds / cores()
+    fault = gpu_fault(demand.device)
     return Allocation(
-        jobs=1, seconds=seconds, device=demand.device, description=f"on {plural(cores(), 'CPU core')}", here=True
+        jobs=1,
+        seconds=demand.core_seconds / cores(),
+        device="cpu" if fault else demand.device,
+        description=f"on {plural(cores(), 'CPU core')}{fault}",
+        here=True,
     )

@@ -16,13 +16,35 @@ from pathlib import Path
 from typing import Any, Literal
 
 import psutil
+from pydantic import BaseModel, ValidationError
 from tqdm import tqdm
 
+from filable.errors import InputError
 from filable.grid import slurm
+from filable.grid.request import adapter
 from filable.results.atomic import replacing
 
 PATIENCE_SECONDS = 15 * 60  # with a controller that does not answer
 ORDINARY_WAITS = {"None", "Priority", "Resources", "Dependency", "JobArrayTaskLimit", "BeginTime", "Cleaning"}
+
+
+class Process(BaseModel):
+    host: str
+    pid: int
+    created: float
+
+
+class LocalJob(BaseModel):
+    process: Process
+    log: str
+
+
+class SlurmJob(BaseModel):
+    slurm: str
+    log: str
+
+
+Submission = LocalJob | SlurmJob
 
 
 @dataclass(frozen=True)
@@ -115,9 +137,17 @@ class Run:
             draft.write_text(json.dumps(self.submissions() | submissions))
 
     def submissions(self) -> dict[int, dict[str, Any]]:
-        with suppress(FileNotFoundError):
-            return {int(job): it for job, it in json.loads((self.folder / "submissions.json").read_text()).items()}
-        return {}
+        path = self.folder / "submissions.json"
+        try:
+            found = adapter(dict[int, Submission]).validate_json(path.read_bytes())
+        except FileNotFoundError:
+            return {}
+        except ValidationError:
+            raise InputError(
+                f"{path} is damaged, so the jobs that it lists cannot be traced. Once none of them runs, delete it: "
+                "finished work is kept"
+            ) from None
+        return {job: each.model_dump() for job, each in found.items()}
 
     def record_interruption(self) -> None:
         """The user stopped the sweep, so jobs that end from here on have not failed."""

@@ -77,8 +77,12 @@ def time_limit_minutes(partition: str | None) -> int | None:
 
 
 def _ask(*command: str) -> str:
+    # Each command takes default filters from its own variables, and a filter would hide jobs that are alive.
+    plain = {name: value for name, value in os.environ.items() if not name.startswith(f"{command[0].upper()}_")}
     try:
-        answer = subprocess.run(command, capture_output=True, text=True, timeout=120, stdin=subprocess.DEVNULL)
+        answer = subprocess.run(
+            command, capture_output=True, text=True, timeout=120, stdin=subprocess.DEVNULL, env=plain
+        )
     except (OSError, subprocess.TimeoutExpired) as error:
         raise Unreachable(f"{command[0]} failed: {error}") from None
     if answer.returncode:

@@ -15,6 +15,7 @@ SHOWN_FAILURES = 20
 class Standing:
     plan: Plan
     unfinished: dict[int, JobState]  # by position in the plan; a cell has the state of its job, or its own failure
+    n_excluded: int
 
     @classmethod
     def of(cls, plan: Plan, run: Run, jobs: dict[int, JobState], survey: Survey) -> "Standing":
@@ -33,7 +34,7 @@ class Standing:
             cell: own.get(cell) or (first if gate_failed else jobs.get(job_of.get(cell, 0), pending))
             for cell in survey.unfinished
         }
-        return cls(plan, unfinished)
+        return cls(plan, unfinished, len(survey.excluded))
 
     @property
     def failures(self) -> dict[int, str]:
@@ -41,7 +42,7 @@ class Standing:
 
     @property
     def done(self) -> int:
-        return sum(not planned.excluded for planned in self.plan.cells) - len(self.unfinished)
+        return len(self.plan.cells) - self.n_excluded - len(self.unfinished)
 
     def __str__(self) -> str:
         cells = self.plan.cells
@@ -49,7 +50,7 @@ class Standing:
         failed = len(self.failures)
         lines = [
             f"{len(cells):,} cells: {self.done:,} done, {running:,} running, {failed:,} failed, "
-            f"{len(self.unfinished) - running - failed:,} pending, {sum(bool(c.excluded) for c in cells):,} excluded"
+            f"{len(self.unfinished) - running - failed:,} pending, {self.n_excluded:,} excluded"
         ]
         if self.plan.not_sampled:
             lines[0] += f". The sample leaves out {len(self.plan.not_sampled):,} more"

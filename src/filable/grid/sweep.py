@@ -6,6 +6,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
+from filable.circuits.behaviour import Effects
 from filable.circuits.cost import CPU_FLOPS_PER_CORE, GPU_FLOPS, check_memory, memory_bytes
 from filable.claims.maps import load_claim_map
 from filable.errors import InputError
@@ -20,9 +21,10 @@ from filable.grid.runs import JobState, Run
 from filable.grid.standing import Standing
 from filable.grid.worker import run_job
 from filable.results.dataset import RESULTS_FILE, open_results
+from filable.results.earlier import recorded, set_aside
 from filable.results.gather import Gatherer
 from filable.results.store import Store
-from filable.results.survey import Survey, check_accuracy
+from filable.results.survey import Survey, check_behaviour
 
 
 class Backend(Protocol):
@@ -59,27 +61,31 @@ def sweep(request: Request, directory: Path, backend: Backend, single: bool = Fa
         backend.check()
     store = Store(request.store, repair=not request.dry_run)
     plan = make_plan(request, weigh=not request.dry_run or (store.folder.exists() and request.checkpoint.downloaded))
-    if single and (reason := plan.cells[0].excluded):
-        raise InputError(f"this specification is excluded: {reason}")
+    if single:
+        _refuse_excluded(plan.cells[0].excluded)
+    results = directory / RESULTS_FILE
     if not request.dry_run:
         rendezvous.wait_for_earlier_runs(directory, plan)
     survey = Survey.of(plan, store)
     work = Work(plan, request.checkpoint.architecture, survey)
     allocation = backend.allocate(_demand(work, backend.jobs))
-    results = directory / RESULTS_FILE
     if request.dry_run or not single:
         print(describe(work, allocation), flush=True)
     if request.dry_run:
-        if Run.all(directory):
+        if Run.all(directory) or recorded(results) is not None:
             print(f"Dry run. {directory} holds a real sweep, which is left as it is.")
         else:
             Gatherer(plan, store, survey, {}).write_status(results)
             print(f"Dry run. The status of each specification is in {results}")
         return 0
 
-    check_accuracy(plan, survey.profiles)
     if survey.unfinished:
         store.check_writable()
+    # Before any work: if this sweep fails, the other's result must not pass for its own.
+    if (earlier := recorded(results)) is not None and earlier.get("sweep") != plan.identity:
+        set_aside(results)
+    check_behaviour(plan, survey.profiles)
+    if survey.unfinished:
         plan = _with_jobs(work, allocation)
     run = Run.create(directory)
     plan.save(run.plan_file)
@@ -94,12 +100,14 @@ def sweep(request: Request, directory: Path, backend: Backend, single: bool = Fa
         rendezvous.withdraw(run, plan)
         jobs = run.states() | {job: JobState("failed", it, str(run.journal(job).log)) for job, it in errors.items()}
         survey = Survey.of(plan, store)
-        check_accuracy(plan, survey.profiles)
+        check_behaviour(plan, survey.profiles)
     standing = Standing.of(plan, run, jobs, survey)
     try:
         gatherer = Gatherer(plan, store, survey, standing.failures)
         dataset = gatherer.write(results, claim_map)
-        if standing.done:
+        if single:
+            _refuse_excluded(survey.excluded.get(0), survey.effects.get(0))
+        if standing.done or not standing.unfinished:
             from filable.report.terminal import specification, summary  # scipy, which a dry run does without
 
             print(f"\n{specification(open_results(results)) if single else summary(dataset)}\n")
@@ -111,6 +119,13 @@ def sweep(request: Request, directory: Path, backend: Backend, single: bool = Fa
             sys.stdout.flush()
             print(f"\n{standing}\nRun the same command again: it does only what is missing.", file=sys.stderr)
     return 1 if standing.unfinished else 0
+
+
+def _refuse_excluded(cause: str | None, effects: Effects | None = None) -> None:
+    if cause and effects:
+        cause += f". It is {effects.intact.mean():.2f} intact, and {effects.ablated.mean():.2f} with no edge at all"
+    if cause:
+        raise InputError(f"this specification is excluded: {cause}")
 
 
 def _demand(work: Work, jobs: int | None) -> Demand:

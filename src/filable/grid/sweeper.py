@@ -1,14 +1,16 @@
 """Where Hydra meets a sweep: its config becomes a Request, and its launcher runs the jobs."""
 
+import json
 from contextlib import chdir
 from pathlib import Path
 
 from hydra.core.override_parser.types import Quote, QuotedString
 from hydra.core.plugins import Plugins
 from hydra.types import HydraContext
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
 
 from filable.errors import InputError
+from filable.grid.entry import unknown_sweeper_key
 from filable.grid.launchers import Supervised
 from filable.grid.overrides import axis_of, parse_overrides, read_request
 from filable.grid.plan import Plan
@@ -17,26 +19,46 @@ from filable.grid.resources import Allocation, Demand, in_process
 from filable.grid.runs import Run
 from filable.grid.sweep import InProcess, sweep
 from filable.grid.worker import JobFunction
+from filable.results.dataset import RESULTS_FILE
+from filable.results.earlier import recorded, set_aside
 
 BASIC_LAUNCHER = "hydra._internal.core_plugins.basic_launcher.BasicLauncher"
+SUBJECT = ("model.name", "task.name", "task.path")
 
 
 def run_one(config: DictConfig, hydra: DictConfig) -> int:
+    if hydra.launcher._target_ != BASIC_LAUNCHER:
+        raise InputError(
+            f"hydra/launcher={hydra.runtime.choices['hydra/launcher']} launches only a multirun, and this would run "
+            "here: add -m, and name one level of each axis for one specification"
+        )
     with chdir(hydra.runtime.cwd):  # paths are relative to where the user stands, also under hydra.job.chdir
+        _clear_for(config, Path(hydra.runtime.output_dir))
         request = read_request(config, hydra, multirun=False)
         return sweep(request, Path(hydra.runtime.output_dir), InProcess(), single=True)
 
 
-def run_many(config: DictConfig, context: HydraContext, jobs: int | None) -> int:
+def run_many(config: DictConfig, context: HydraContext, jobs: int | None, other_keys: list[str]) -> int:
+    if other_keys:
+        raise InputError(unknown_sweeper_key(other_keys[0]))
     if jobs is not None and (type(jobs) is not int or jobs < 1):
         raise InputError(f"hydra.sweeper.jobs must be a whole number from 1 up, and is {jobs!r}")
-    request = read_request(config, config.hydra, multirun=True)
     directory = Path(str(config.hydra.sweep.dir)).expanduser().resolve()
+    _clear_for(config, directory)
+    request = read_request(config, config.hydra, multirun=True)
     # Each job composes its config anew, perhaps elsewhere and without the axes that the name may mention.
     config.hydra.sweep.dir = str(directory)
     config.hydra.overrides.hydra.append(f"hydra.sweep.dir={QuotedString(str(directory), Quote.single).with_quotes()}")
     config.hydra.overrides.hydra.append("hydra.sweep.subdir=runs")  # not an empty folder for each job
     return sweep(request, directory, _Launched(config, context, jobs))
+
+
+def _clear_for(config: DictConfig, directory: Path) -> None:
+    """A sweep of another model or task may fail before it has a plan. The earlier result must not pass for its own."""
+    if config.get("dry_run") is False and (earlier := recorded(directory / RESULTS_FILE)):
+        before = OmegaConf.create(json.loads(earlier.get("config", "{}")))
+        if any(OmegaConf.select(before, key) != OmegaConf.select(config, key) for key in SUBJECT):
+            set_aside(directory / RESULTS_FILE)
 
 
 class _Launched:

@@ -17,7 +17,7 @@ from filable.grid.plan import Plan
 from filable.grid.runs import Journal, Run, identify
 from filable.results.names import instrument_name
 from filable.results.store import Ranking, Store, Stored, StoreError
-from filable.results.survey import check_accuracy
+from filable.results.survey import check_behaviour
 from filable.tasks.prompts import PromptSet
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ def run_job(run: Run, job: int, checkpoint: Checkpoint | None = None) -> str | N
     try:
         journal.record(start=identify(os.getpid()))
         plan = Plan.load(run.plan_file)
-        _Worker(plan, journal, checkpoint or Checkpoint(plan.model)).work(plan.jobs[job])
+        _Worker(plan, journal, checkpoint or Checkpoint(plan.model, plan.revision)).work(plan.jobs[job])
     except Exception as error:
         cause = _log(journal, "the job", error)
         journal.record_end(cause)
@@ -76,22 +76,38 @@ class _Worker:
         return Instrument(self._checkpoint, self._plan.settings)
 
     def work(self, cells: list[int]) -> None:
-        self._check_accuracy()
+        self._check_behaviour()
         for _, group in groupby(cells, key=lambda cell: self._plan.cells[cell].prompt_set):
-            together = list(group)
+            together = self._recoverable(list(group))
             for bundle in sharing_scores(self._plan, together):
                 stored = self._stored(bundle)
                 self._attempt(self._score, [cell for cell in bundle if cell not in stored])
-            self._attempt(self._climb, [cell for cell, found in self._stored(together).items() if not found.done])
+            stored = self._stored(together)
+            for cell in (cell for cell, found in stored.items() if found.done):
+                self._journal.record(done=cell)
+            self._attempt(self._climb, [cell for cell, found in stored.items() if not found.done])
 
-    def _check_accuracy(self) -> None:
+    def _recoverable(self, cells: list[int]) -> list[int]:
+        """Effects come first, so that a cell with nothing to recover is never scored."""
+        names = {cell: self._plan.cells[cell].names.effects for cell in cells}
+        self._attempt(self._measure_effects, [cell for cell in cells if not self._store.effects(names[cell])])
+        recoverable = []
+        for cell in cells:
+            if effects := self._store.effects(names[cell]):
+                if effects.nothing_to_recover(self._plan.min_effect):
+                    self._journal.record(done=cell)
+                else:
+                    recoverable.append(cell)
+        return recoverable
+
+    def _check_behaviour(self) -> None:
         profiles = []
         for planned in self._plan.prompt_sets:
             if not (profile := self._store.profile(planned.profile)):
                 profile = self._instrument.profile(planned.prompts)
                 self._store.save_profile(planned.profile, profile)
             profiles.append(profile)
-        check_accuracy(self._plan, [*profiles])
+        check_behaviour(self._plan, [*profiles])
 
     def _stored(self, cells: list[int]) -> dict[int, Stored]:
         """Asked anew before each step: another sweep, or this job before a requeue, may have done it."""
@@ -120,6 +136,14 @@ class _Worker:
         for cell in unfinished:  # outside the handler, whose traceback holds the failed step's tensors
             self._attempt(step, [cell])
 
+    def _measure_effects(self, instrument: "Instrument", cells: list[int]) -> Iterator[int]:
+        # In this order, cells that read the same corrupt prompts find their activations cached.
+        for position in sorted(cells, key=lambda cell: self._plan.cells[cell].cell.corruption):
+            cell, name = self._plan.cells[position].cell, self._plan.cells[position].names.effects
+            if not self._store.effects(name):
+                self._store.save_effects(name, instrument.effects(self._prompts(cells), cell.ablation, cell.corruption))
+            yield position
+
     def _score(self, instrument: "Instrument", cells: list[int]) -> Iterator[int]:
         positions = {self._plan.cells[cell].cell: cell for cell in cells}
         for cell, scores in instrument.scores(self._prompts(cells), list(positions)):
@@ -137,7 +161,7 @@ class _Worker:
             if ranking := self._store.ranking(planned.names, stored.tag):
                 curves = stored.curves or Curves.empty(len(plan.graph.ladder), len(prompts.evaluation))
                 progress[planned.cell], places[planned.cell] = (ranking.scores, curves), (position, stored.tag)
-        for cell, curves in instrument.climb(prompts, progress, plan.metrics, plan.thresholds):
+        for cell, curves in instrument.climb(prompts, progress, plan.selection):
             position, tag = places[cell]
             self._store.save_curves(plan.cells[position].names, tag, curves)
             self._journal.record(done=position)

@@ -7,27 +7,35 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from filable.claims.maps import stored_claim_map
+from filable.claims.maps import configured_claim_map
 from filable.grid.request import Request
 from filable.registration.files import file_hash
+from filable.rules import FIRST_RULES, RULES
+from filable.tasks.prompts import OTHER, Prompt, PromptSet, Tokens
 
 Design = dict[str, Any]
 
 _NOT_OF_THE_TASK = ("source", "path", "variants", "corruptions")  # the levels and the prompts stand for the last three
+_MARKS = ("before_difference", "difference", "after_difference")  # the first release locked these for want of segments
 _SHOWN = 60  # characters of a value
 
 
 def value_hash(value: Any) -> str:
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=vars).encode()).hexdigest()
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def design_of(request: Request) -> Design:
+def rules_of(design: Design) -> int:
+    return design.get("rules", FIRST_RULES)
+
+
+def design_of(request: Request, rules: int = RULES) -> Design:
+    """Under the first `rules`, as the first release would have locked the same command."""
     config = request.config
     prompts = {
-        f"{variant.name} {seed}": value_hash(request.task.prompts(variant, seed, request.corruptions))
+        f"{variant.name} {seed}": _prompts_hash(request.task.prompts(variant, seed, request.corruptions), rules)
         for variant, seed in product(request.variants, request.seeds)
     }
-    design = {
+    design: Design = {
         "model": config["model"]["name"],
         "engine": request.settings.name,
         "precision": request.settings.precision,
@@ -39,11 +47,49 @@ def design_of(request: Request) -> Design:
         "prompts": value_hash(prompts),
         "claim_map": _claim_map(config["claim_map"]),
     }
+    if rules == FIRST_RULES:
+        design["task"] |= {"min_effect": None}
+        design["claim_map"] |= {"rank_by": None, "drop_dead_ends": None}
+    else:
+        design["task"] |= {"min_effect": request.task.min_effect}
+        design |= {"rules": rules, "count_duplicates": request.count_duplicates}
     return _without_nulls(json.loads(json.dumps(design)))
 
 
+def _prompts_hash(prompts: PromptSet, rules: int) -> str:
+    """Every lock rests on these keys."""
+    marked = rules == FIRST_RULES and prompts.segment_names == (OTHER,)
+
+    def described(prompt: Prompt) -> dict[str, Any]:
+        return {
+            "clean": prompt.clean,
+            "corrupt": prompt.corrupt,
+            "answers": prompt.answers,
+            "wrong_answers": prompt.wrong_answers,
+            "segments": _marks(prompt.clean, prompt.corrupt[prompts.first_corruption]) if marked else prompt.segments,
+        }
+
+    return value_hash(
+        {
+            "discovery": list(map(described, prompts.discovery)),
+            "evaluation": list(map(described, prompts.evaluation)),
+            "batch_size": prompts.batch_size,
+            "means": prompts.means,
+            "first_corruption": prompts.first_corruption,
+            "segment_names": (*_MARKS, OTHER) if marked else prompts.segment_names,
+        }
+    )
+
+
+def _marks(clean: Tokens, corrupt: Tokens) -> list[str]:
+    before, at, after = _MARKS
+    differs = [ours != theirs for ours, theirs in zip(clean, corrupt, strict=True)]
+    first = differs.index(True)
+    return [OTHER, *[before] * (first - 1), *(at if flag else after for flag in differs[first:])]
+
+
 def _claim_map(config: Mapping[str, Any]) -> dict[str, Any]:
-    settings = stored_claim_map(json.dumps(config)).config | {"source": None}
+    settings = configured_claim_map(config).config | {"source": None}
     if function := settings["function"]:
         from importlib.util import find_spec
 

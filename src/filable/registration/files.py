@@ -11,6 +11,7 @@ DEVIATIONS = "DEVIATIONS.md"
 LOCK = "prereg.lock"
 ANALYSIS = "analysis"
 RESULTS = "multirun/results"
+REPLACED = "multirun/replaced"
 
 
 def read_text(path: Path) -> str:

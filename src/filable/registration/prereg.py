@@ -2,17 +2,20 @@
 
 import re
 import shlex
+from collections.abc import Mapping
 from pathlib import Path
 
 from filable.errors import InputError
 from filable.grid.compose import request_of
-from filable.registration.design import Design, design_of
+from filable.registration.design import Design, design_of, rules_of
 from filable.registration.files import PREREG, read_text
+from filable.rules import RULES
 
 _COMMAND = re.compile(r"^[ \t]*(?:\$ )?(?:\S*filable discover|(?:\S*python\S* )?\S*discover\.py)[ \t]+(.*)", re.M)
 
 
-def registered_studies(root: Path) -> dict[str, Design]:
+def registered_studies(root: Path, locked: Mapping[str, Design]) -> dict[str, Design]:
+    """A study that is `locked` is resolved under the rules that it was locked with."""
     path = root / PREREG
     if not path.is_file():
         raise InputError(f"there is no {PREREG} here: run this in the project's root")
@@ -22,7 +25,7 @@ def registered_studies(root: Path) -> dict[str, Design]:
             request = request_of(shlex.split(arguments, comments=True))
         except (InputError, ValueError) as error:
             raise InputError(f"{PREREG}, the command with `{arguments.strip()}`: {error}") from None
-        design = design_of(request)
+        design = design_of(request, rules_of(locked[request.study]) if request.study in locked else RULES)
         if studies.setdefault(request.study, design) != design:
             raise InputError(
                 f"{PREREG} has two different commands for study={request.study}. "

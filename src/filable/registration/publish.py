@@ -1,15 +1,19 @@
 """A sweep's results in the compact form that a repository keeps."""
 
 import re
+from contextlib import suppress
 from pathlib import Path
+
+import xarray as xr
 
 from filable.claims.table import csv_text
 from filable.errors import InputError
-from filable.registration.files import RESULTS
+from filable.registration.files import REPLACED, RESULTS
 from filable.registration.published import Study
 from filable.report.document import HTML, JSON, render
 from filable.results.atomic import replacing
 from filable.results.dataset import RESULTS_FILE, open_results, write_results
+from filable.results.earlier import set_aside
 
 TABLE = "specifications.csv"
 CURVE = "specification_curve.png"
@@ -25,10 +29,12 @@ def publish(source: Path, root: Path, replace: bool) -> Path:
         raise InputError(f"{pending:,} specifications are pending: run the sweep's command again, then publish")
     study = Study(root / RESULTS / name)
     results = study.folder / RESULTS_FILE
-    if replace or not results.exists():
+    if results.exists() and not _holds(results, dataset):
+        if not replace:
+            raise InputError(f"{study.folder} holds another run of {name}: --replace sets it aside")
+        set_aside(results, root / REPLACED / name)
+    if not results.exists():
         write_results(dataset, results)
-    elif not open_results(results).identical(dataset):
-        raise InputError(f"{study.folder} holds another run of {name}: --replace overwrites it")
     files = derived_files(study)
     if CURVE not in files:  # a run without claims has none, and must not show that of the run that it replaces
         (study.folder / CURVE).unlink(missing_ok=True)
@@ -36,6 +42,12 @@ def publish(source: Path, root: Path, replace: bool) -> Path:
         with replacing(study.folder / file) as draft:
             draft.write_bytes(content)
     return study.folder
+
+
+def _holds(results: Path, dataset: xr.Dataset) -> bool:
+    with suppress(InputError):
+        return open_results(results).identical(dataset)
+    return False
 
 
 def derived_files(study: Study) -> dict[str, bytes]:

@@ -4,7 +4,8 @@ import json
 import math
 import re
 from collections.abc import Iterator
-from itertools import zip_longest
+from contextlib import suppress
+from itertools import cycle, zip_longest
 from typing import Any
 
 import numpy as np
@@ -17,14 +18,16 @@ from filable.registration.files import read_text
 from filable.registration.publish import TABLE
 from filable.registration.published import Study
 from filable.report.document import HTML, JSON, page
-from filable.report.figures import DRAWINGS, Picture
 from filable.report.tables import tables
 from filable.results.claims import with_claims
 from filable.results.dataset import RESULTS_FILE
 
 # REML stops within a tolerance, so its last digits depend on the machine.
-_TOLERANCES = {"variance_components": 1e-3}
+_REML = 1e-3
+_TOLERANCES = {"variance_components": _REML}
 _ROUNDING = 1e-6
+_HEADLINE = ("verdict", "modal_claim", "modal_share", "flip_rate")
+_WORDING = {"statement", "modal_statement", "cautions", "disagreements", "rule"}
 
 
 def discrepancies(study: Study, claim_map: ClaimMap) -> Iterator[str]:
@@ -37,8 +40,6 @@ def discrepancies(study: Study, claim_map: ClaimMap) -> Iterator[str]:
         path = study.folder / name
         if found := next(check(study, read_text(path)), None) if path.is_file() else "it is missing":
             yield f"{path}: {found}"
-            if name == JSON:  # the page is compared with it
-                return
 
 
 def _in_results(dataset: xr.Dataset, claim_map: ClaimMap) -> Iterator[str]:
@@ -73,19 +74,21 @@ def _in_table(study: Study, text: str) -> Iterator[str]:
 def _in_report(study: Study, text: str) -> Iterator[str]:
     try:
         stored = dict(json.loads(text))
-        release = {"filable": stored["provenance"]["filable"]}
-    except (ValueError, TypeError, KeyError):
+        stored["provenance"].pop("filable")
+    except (ValueError, TypeError, KeyError, AttributeError):
         yield "it is not a report"
         return
-    yield from _differences(stored, study.report | {"provenance": study.report["provenance"] | release}, ())
+    yield from _differences(dict.fromkeys(_HEADLINE, "missing") | stored, study.report, ())
 
 
 def _differences(stored: Any, expected: Any, path: tuple[str, ...]) -> Iterator[str]:
-    if isinstance(stored, list) and isinstance(expected, list):
-        stored, expected = dict(enumerate(stored)), dict(enumerate(expected))
+    """In what the stored report holds: a later release may add figures, and reword anything."""
     if isinstance(stored, dict) and isinstance(expected, dict):
-        for key in {**expected, **stored}:
-            yield from _differences(stored.get(key, "missing"), expected.get(key, "missing"), (*path, str(key)))
+        for key in (key for key in stored if key not in _WORDING):
+            yield from _differences(stored[key], expected.get(key, "missing"), (*path, key))
+    elif isinstance(stored, list) and isinstance(expected, list):
+        for index, pair in enumerate(zip_longest(stored, expected, fillvalue="missing")):
+            yield from _differences(*pair, (*path, str(index)))
     elif isinstance(stored, float) and isinstance(expected, float):
         if not math.isclose(stored, expected, abs_tol=_TOLERANCES.get(path[0], _ROUNDING)):
             yield f"{'.'.join(path)} is {stored}, and the results give {expected}"
@@ -94,15 +97,27 @@ def _differences(stored: Any, expected: Any, path: tuple[str, ...]) -> Iterator[
 
 
 def _in_page(study: Study, text: str) -> Iterator[str]:
-    """Its text. The pixels of a picture depend on the machine's fonts."""
-    report = json.loads(read_text(study.folder / JSON))
-    blank = {
-        draw.__name__: Picture(title, note, b"", b"")
-        for draw, (title, note) in DRAWINGS.items()
-        if f'id="figure-{draw.__name__}"' in text
-    }
-    lines = re.sub(r"(?<=;base64,)[\w+/=]*", "", text).splitlines()
-    expected = page(report, tables(report), blank).splitlines()
-    for number, (line, right) in enumerate(zip_longest(lines, expected, fillvalue=""), 1):
-        if line != right:
-            yield f"line {number} is not what {JSON} gives: {line[:200]!r}"
+    """Its verdict, and the figures of its tiles and tables."""
+    shown, expected = _figures_in(text), _figures_in(page(study.report, tables(study.report), {}))
+    for place, right in expected.items():
+        # A table or a column may be newer than the page.
+        if (found := shown.get(place, right if place.startswith("table") else [])) != right:
+            one, other = next(pair for pair in zip_longest(found, right) if pair[0] != pair[1])
+            if not (place.startswith("table variance_components") and _are_close(found, right)):
+                yield f"{place} shows {one!r}, and the results give {other!r}"
+
+
+def _figures_in(text: str) -> dict[str, list[str]]:
+    found = {"the verdict": re.findall(r"<h1>(.*)</h1>", text), "a tile": re.findall(r'class="value">([^<]*)', text)}
+    for name, body in re.findall(r'<figure id="table-(\w+)"(.*?)</figure>', text, re.S):
+        columns = re.findall(r"<th [^>]*>([^<]*)", body)
+        for column, (kind, value) in zip(cycle(columns), re.findall(r"<td([^>]*)>([^<]*)", body)):
+            if "number" in kind:
+                found.setdefault(f"table {name}, {column},", []).append(value)
+    return found
+
+
+def _are_close(found: list[str], right: list[str]) -> bool:
+    with suppress(ValueError):
+        return np.allclose(np.array(found, float), np.array(right, float), rtol=0, atol=_REML)
+    return False

@@ -2,12 +2,13 @@
 
 import json
 from collections.abc import Iterator
+from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 
 from filable.claims.maps import load_claim_map
 from filable.errors import InputError
-from filable.registration.design import differences
+from filable.registration.design import Design, differences
 from filable.registration.deviations import entry_for, recorded_hashes, rewritten, unrecorded
 from filable.registration.files import DEVIATIONS, LOCK, read_text
 from filable.registration.lock import REMOVED, Lock
@@ -25,10 +26,14 @@ class Verifier:
         self._recorded = recorded_hashes(root)
         self.notes: list[str] = []  # what was found in order
 
+    @cached_property
+    def _registered(self) -> dict[str, Design]:
+        return registered_studies(self._root, self._lock.studies)
+
     def lock(self) -> Iterator[str]:
         yield from rewritten(self._root)
         try:
-            now = Lock.of(self._root, registered_studies(self._root))
+            now = Lock.of(self._root, self._registered)
         except InputError as error:
             yield f"the registered studies cannot be resolved: {error}"
             return
@@ -62,11 +67,12 @@ class Verifier:
         dataset, claim_map = study.evidence.dataset, study.evidence.claim_map
         assert dataset is not None and claim_map is not None
         record = json.loads(dataset.attrs["registration"])
+        changed = record.get("changed_hashes", {})
         if dataset.attrs["study"] != name:
             yield f"{study.folder} holds the study {dataset.attrs['study']}"
-        elif record.get("lock") != self._lock.identity:
+        elif (record or name in self._lock.studies) and record.get("lock") != self._lock.identity:
             yield f"{study.folder} ran under {'another' if record else 'no'} lock"
-        elif missing := {k: v for k, v in record["changed_hashes"].items() if v not in self._recorded.get(k, [])}:
+        elif missing := {k: v for k, v in changed.items() if v not in self._recorded.get(k, [])}:
             yield f"{study.folder}: {words.registration(record)}\n{entry_for(missing)}"
         elif claim_map.function and not self._registers(claim_map.function):
             yield f"{study.folder} names the function {claim_map.function}, which no registered study has"
@@ -74,12 +80,13 @@ class Verifier:
             yield from found
         else:
             self.notes.append(
-                f"{name}: its claims, table and report follow from its results. {words.registration(record)}"
+                f"{name}: its claims, table and report follow from its results, under version {dataset.attrs['rules']} "
+                f"of the rules. {words.registration(record)}"
             )
 
     def _registers(self, function: str) -> bool:
         """A results file alone never gets a function run."""
-        return any(each["claim_map"].get("function") == function for each in registered_studies(self._root).values())
+        return any(each["claim_map"].get("function") == function for each in self._registered.values())
 
     def quotes(self, update: bool) -> Iterator[str]:
         figures, count = Figures(self._root, self._studies), 0

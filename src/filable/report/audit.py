@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from filable.report.context import context
 from filable.report.evidence import Evidence
 from filable.report.findings import cautions, disagreements
 from filable.stats import breakdown
@@ -18,12 +19,12 @@ from filable.stats.standardise import axis_subsets, standardisations
 from filable.stats.variance import variance_components
 
 REPORT_VERSION = 1
+JSON = "report.json"
 
 _CIRCUIT_KEYS = (
     *("claim_grid", "finest_passing", "overlap", "function", "null", "coarse_within_size", "shared"),
     *("size_bins", "even_margin", "calibration"),
 )
-_RUN_ATTRIBUTES = ("study", "model", "task", "weights_sha256", "device", "commit")
 
 
 def audit(evidence: Evidence, draws: int = DRAWS) -> Record:
@@ -55,21 +56,16 @@ def audit(evidence: Evidence, draws: int = DRAWS) -> Record:
         "variance_components": _structure(multiverse),
         "axis_subsets": axis_subsets(multiverse),
         "standardisations": None if multiverse.sample else standardisations(multiverse),
-        "registration": None if dataset is None else _registration(dataset.attrs["registration"]),
         "space": _space(evidence),
-        "provenance": _provenance(evidence, draws),
+        **context(evidence),
     }
+    report["provenance"] |= _provenance(evidence, draws)
     if report["sample"]:
         report["sample"]["seed"] = None if dataset is None else json.loads(dataset.attrs["config"]).get("sample_seed")
     report["hypotheses"] = hypotheses(report)
     report["disagreements"] = disagreements(report)
     report["cautions"] = cautions(report, evidence)
     return json.loads(json.dumps(report, allow_nan=False))
-
-
-def _registration(attribute: str) -> Record | None:
-    recorded = json.loads(attribute)
-    return {"as_registered": not recorded["differences"], **recorded} if recorded else None
 
 
 def _structure(multiverse: Multiverse) -> dict[str, Record] | None:
@@ -106,22 +102,8 @@ def _space(evidence: Evidence) -> dict[str, dict[str, Record]]:
 
 def _provenance(evidence: Evidence, draws: int) -> Record:
     record: dict[str, Any] = {"filable": version("filable"), "bootstrap_draws": draws, "random_seed": SEED}
-    record |= {"where": evidence.where, "file": None, "sha256": None, "run": None}
+    record |= {"where": evidence.where, "file": None, "sha256": None}
     if evidence.path is not None and evidence.path.is_file():
         with evidence.path.open("rb") as file:
             record |= {"file": evidence.path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}
-    if (dataset := evidence.dataset) is not None:
-        from filable.results.claims import causes
-
-        record["run"] = {
-            **{name: str(dataset.attrs.get(name, "")) for name in _RUN_ATTRIBUTES},
-            "versions": json.loads(dataset.attrs["versions"]),
-            "n_evaluation_prompts": dataset.sizes["prompt"],
-            **{name: _mean(dataset[name].to_numpy()) for name in ("accuracy", "mean_logit_diff")},
-            "causes": causes(dataset, evidence.multiverse.table),
-        }
     return record
-
-
-def _mean(values: np.ndarray) -> float | None:
-    return float(np.nanmean(values)) if np.isfinite(values).any() else None

@@ -10,7 +10,7 @@ import xarray as xr
 from filable.claims.calibration import calibrate_size_bounds
 from filable.claims.maps import ADDRESSEES, GRANULARITIES, ClaimMap
 from filable.grid.levels import CELL_AXES
-from filable.results.claims import Selected, sentences_of
+from filable.results.claims import Selected, claims_table, sentences_of
 from filable.stats import null
 from filable.stats.agreement import agreement
 from filable.stats.criterion import ALPHAS, reaches
@@ -30,7 +30,7 @@ class CircuitSections:
     ) -> None:
         self.dataset, self.multiverse, self.claim_map = dataset, multiverse, claim_map
         self.claim, self.draws = claim, draws
-        self.selected = Selected(dataset, multiverse.counted.index[multiverse.kept].to_numpy())
+        self.selected = Selected(dataset, multiverse.counted.index[multiverse.kept].to_numpy(), claim_map)
         self.size = self.selected.sizes[self.selected.rung][self.selected.circuit]
         self.prompt_set = self.selected.prompt_set[self.selected.circuit]
 
@@ -55,8 +55,8 @@ class CircuitSections:
         }
 
     def stored(self, addressee: str, granularity: str) -> Multiverse:
-        keys = self.dataset["claim"].sel(addressee=addressee, granularity=granularity).to_numpy()
-        return self.multiverse.with_keys(keys.ravel()[self.selected.rows])
+        table = claims_table(self.dataset, addressee, granularity)
+        return replace(self.multiverse, table=table.loc[self.multiverse.table.index])
 
     def claim_grid(self) -> list[Record]:
         rows = []
@@ -68,11 +68,12 @@ class CircuitSections:
 
     def nulls(self) -> dict[str, Record]:
         """By granularity: the report's own, and coarse, which has no size term."""
-        if len(self.size) < 2 or not self.claim_map.runnable:
+        if len(self.size) < 2 or not self.claim_map.runnable or self.claim_map.reads_effects(self.claim[0]):
             return {}
         count = null.CIRCUITS_FOR_FUNCTION if self.claim_map.function else null.CIRCUITS
-        random = null.RandomCircuits(self.selected.graph, int(self.size.max()), min(count, self.draws))
-        inputs = self.size, self.prompt_set, self.selected.segment_mass, self.selected.circuits.segments
+        random = null.RandomCircuits(self.selected.graph, np.unique(self.size).tolist(), min(count, self.draws))
+        pruned = self.selected.pruned[self.selected.circuit]
+        inputs = self.size, pruned, self.prompt_set, self.selected.segment_mass, self.selected.circuits.segments
         return {
             granularity: null.size_matched_null(random, self.claim_map, (self.claim[0], granularity), *inputs)
             for granularity in dict.fromkeys((self.claim[1], GRANULARITIES[0]))
@@ -161,7 +162,7 @@ class CircuitSections:
                 table, levels[axis] = table[table[axis] == level], level
         positions = [table[axis].cat.codes.to_numpy() for axis in CELL_AXES]
         cells = np.unique(np.ravel_multi_index(positions, self.dataset["cause"].shape))
-        entry = self.selected.component_entry[cells]
+        entry = self.selected.component_entry[0, cells]
         shares = [float((entry <= rung).mean()) for rung in range(len(self.selected.sizes))]
         return {
             "levels": levels,

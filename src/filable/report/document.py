@@ -8,7 +8,7 @@ import jinja2
 
 from filable.errors import InputError
 from filable.report import words
-from filable.report.audit import audit
+from filable.report.audit import JSON, audit
 from filable.report.evidence import Evidence
 from filable.report.figures import DRAWINGS, Picture, pictures
 from filable.report.findings import omissions
@@ -18,7 +18,7 @@ from filable.results.atomic import replacing
 from filable.stats.bootstrap import DRAWS
 from filable.stats.headline import Record
 
-HTML, JSON = "report.html", "report.json"
+HTML = "report.html"
 FILES = (
     *(f"tables/{name}.{suffix}" for name in BUILDERS for suffix in ("csv", "tex")),
     *(f"figures/{draw.__name__}.{suffix}" for draw in DRAWINGS for suffix in ("png", "pdf")),

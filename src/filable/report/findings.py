@@ -3,7 +3,7 @@
 from collections import Counter
 
 from filable.report.evidence import Evidence
-from filable.report.words import VACUOUS, number, plural
+from filable.report.words import VACUOUS, earlier_rules, number, plural
 from filable.stats.criterion import ALPHAS
 from filable.stats.headline import Record, difference
 from filable.stats.hypotheses import GAP_THRESHOLD
@@ -87,6 +87,7 @@ def disagreements(report: Record) -> list[Record]:
 
 def cautions(report: Record, evidence: Evidence) -> list[str]:
     notes = [VACUOUS] if report["localises_nothing"] else []
+    notes += earlier_rules(report)
     if sample := report["sample"]:
         notes.append(
             f"This is a sample of {sample['n_cells']:,} of the grid's {sample['n_grid_cells']:,} cells. The verdicts, "
@@ -126,6 +127,8 @@ def omissions(report: Record) -> list[str]:
         )
     elif report["claim_map"]["function"]:
         notes.append("Size bins and the margin of the even band belong to the built-in claim maps, and are not varied.")
+    elif report["claim_map"]["addressee"] == "affected" and report["claim_map"]["rank_by"] == "effect":
+        notes.append("Segments rank by their effect on the model, whatever the circuit, so there is no null.")
     if report["n_claims"] < 2:
         notes.append("With fewer than two claims there is no pair, and so no flip rate or any figure built on pairs.")
     elif report["by_size"] is None:

@@ -33,6 +33,9 @@ def add_evidence_arguments(parser: argparse.ArgumentParser) -> None:
         metavar="COLUMNS",
         help="a claims table's axis columns, such as method,seed (default: all the other columns)",
     )
+    parser.add_argument(
+        "--na", choices=("claim", "discard"), help="what NA, #N/A and the like are, in a claims table's `claim` column"
+    )
 
 
 def evidence_from(arguments: argparse.Namespace) -> "Evidence":
@@ -46,6 +49,7 @@ def evidence_from(arguments: argparse.Namespace) -> "Evidence":
         granularity=arguments.granularity,
         where=arguments.where,
         axes=axes,
+        na=arguments.na,
     )
 
 

@@ -94,7 +94,7 @@ def space(report: Record) -> Iterator[Record]:
             yield {"Axis": axis, "Level": name + " (excluded)" * level["excluded"], "Source": level["source"] or None}
 
 
-@_table("Specifications that were excluded or failed")
+@_table("Cells that were excluded, failed or had no ranking")
 def causes(report: Record) -> Iterator[Record]:
     """Excluded specifications never count. Failed ones count as unknown, and never as discards."""
     for row in _at(report, "provenance", "run", "causes") or ():
@@ -138,13 +138,29 @@ def granularities(report: Record) -> Iterator[Record]:
 
 @_table("The verdict at each tolerance")
 def verdicts(report: Record) -> Iterator[Record]:
-    """The criterion π* ≥ 1 − α counts claims only. The verdict also counts discards, and needs 1/α claims."""
+    """The criterion π* ≥ 1 − α counts claims only. The verdict also counts discards, and needs 1/α distinct
+    measurements with the claim."""
     for alpha in ALPHAS:
         yield {
             "α": alpha,
             "π* ≥ 1 − α" + " in the sample" * bool(report["sample"]): report["paper_criterion"][alpha],
             "Verdict": words.VERDICTS[report["verdict"][alpha]],
             "Why": words.reason(report, alpha),
+        }
+
+
+@_table("Necessity and sufficiency, each on its own")
+def questions(report: Record) -> Iterator[Record]:
+    """A circuit whose removal breaks the task need not be able to do the task alone."""
+    for name, row in (report["questions"] or {}).items():
+        yield {
+            "Question": f"{name}: {words.ASKS[name]}",
+            "Metrics": ", ".join(row["metrics"]),
+            "Claims": row["n_claims"],
+            "Discarded": row["n_discarded"],
+            "π*": row["modal_share"],
+            "Modal claim": row["modal_claim"],
+            "Verdict": words.plain_verdict(row["verdict"]),
         }
 
 

@@ -1,7 +1,6 @@
 """What a run prints: the summary of a multirun, and the circuit of a single specification."""
 
 from collections.abc import Mapping, Sequence
-from itertools import product
 
 import numpy as np
 import xarray as xr
@@ -9,8 +8,10 @@ import xarray as xr
 from filable.claims.maps import ADDRESSEES, GRANULARITIES, HEADLINE
 from filable.grid.levels import AXES
 from filable.report import words
+from filable.report.context import QUESTIONS, behaviour, context
+from filable.report.evidence import Evidence
 from filable.report.words import number, span
-from filable.results.claims import claims_table, sentences_of
+from filable.results.claims import causes, claims_table, runs_of, sentences_of
 from filable.stats.headline import Record, headline
 from filable.stats.multiverse import Multiverse
 
@@ -20,8 +21,9 @@ _BAR = 30
 
 def summary(dataset: xr.Dataset) -> str:
     multiverse = Multiverse(claims_table(dataset))
-    report = headline(multiverse)
-    lines = [words.census(report), words.held(report)]
+    report = headline(multiverse) | context(Evidence(multiverse, dataset=dataset))
+    lines = [*words.behaviour_lines(report["provenance"]["run"]), ""]
+    lines += [words.census(report), *words.cause_lines(report), words.held(report)]
     if report["n_claims"]:
         lines += ["", f"Modal claim ({', '.join(HEADLINE)}): {report['modal_claim']}"]
         if sentence := sentences_of(dataset, *HEADLINE).get(report["modal_claim"]):
@@ -38,6 +40,8 @@ def summary(dataset: xr.Dataset) -> str:
         ]
         lines += ["", columns(pooled)]
     lines += ["", "Verdict", *(f"  {line}" for line in words.verdict_lines(report))]
+    if questions := words.question_lines(report):
+        lines += ["", "By question", *(f"  {line}" for line in questions)]
     if report["flip_rate"] is not None:
         groupings = {axis: report["within_axis"][axis] for axis in multiverse.varied}
         lines += ["", within_table(groupings | {"circuit size": report["within_size"]})]
@@ -58,16 +62,21 @@ def columns(rows: Sequence[Sequence[str]], indent: str = "") -> str:
 
 
 def specification(dataset: xr.Dataset) -> str:
-    """The top edges, recovery curve and six statements of a dataset's one specification."""
+    """The top edges, recovery curve and statements of a dataset's one specification."""
     table = claims_table(dataset)
     if table.empty:
         return "This specification lies outside the grid: its objective is not defined for its ablation."
     position = np.unravel_index(table.index[0], dataset["status"].shape)
     one = dataset.isel(dict(zip(AXES, position, strict=True)))
     status = one["status"].item()
-    lines = [words.assignments({axis: table[axis].iloc[0] for axis in AXES})]
+    lines = [
+        words.assignments({axis: table[axis].iloc[0] for axis in AXES}),
+        *words.behaviour_lines(behaviour(dataset)),
+    ]
     if status not in ("ok", "discarded"):
         return "\n".join([*lines, f"It is {status}" + (f": {cause}" if (cause := one["cause"].item()) else ".")])
+    if cause := one["cause"].item():
+        return "\n".join([*lines, f"Discarded, so there is no claim: {cause}."])
     if "score" in one:
         score, names = one["score"].to_numpy(), one["edge"].to_numpy().astype(str)
         top = np.lexsort((names, -np.abs(score)))[:_TOP_EDGES]
@@ -80,11 +89,17 @@ def specification(dataset: xr.Dataset) -> str:
     ]
     lines += ["", f"Recovery by number of edges (needed: {target:g})", *([columns(curve, "  ")] if curve else []), ""]
     if status == "discarded":
-        why = f"no rung reaches {target:g}" if curve else "the empty circuit does as well as the whole model"
+        why = f"no rung reaches {target:g}" if curve else "by this metric, ablating everything does the model no harm"
         return "\n".join([*lines, f"Discarded, so there is no claim: {why}."])
     lines.append(f"The circuit has {selected:,.0f} edges and {one['n_components'].item():.0f} components.")
-    for addressee, granularity in product(ADDRESSEES, GRANULARITIES):
-        key = one["claim"].sel(addressee=addressee, granularity=granularity).item()
-        sentence = sentences_of(dataset, addressee, granularity).get(key, key)
-        lines += [f"  {addressee}, {granularity}: {key}", f"      {sentence}"]
+    if question := QUESTIONS.get(runs_of(dataset)[one["metric"].item()] or ""):
+        lines.append(f"It was selected for {question} ({words.ASKS[question]}).")
+    for addressee in ADDRESSEES:
+        if found := causes(dataset, claims_table(dataset, addressee), addressee):
+            lines.append(f"  {addressee}: no claim, as {found[0]['cause']}.")
+            continue
+        for granularity in GRANULARITIES:
+            key = one["claim"].sel(addressee=addressee, granularity=granularity).item()
+            sentence = sentences_of(dataset, addressee, granularity).get(key, key)
+            lines += [f"  {addressee}, {granularity}: {key}", f"      {sentence}"]
     return "\n".join(lines)

@@ -3,11 +3,17 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from filable.rules import FIRST_RULES
 from filable.stats.criterion import Alpha, Tally, tolerance
 from filable.stats.headline import Record
 
 MISSING = "–"
 VERDICTS = {"filable": "filable", "not_filable": "not filable", "undetermined": "undetermined"}
+ASKS = {
+    "sufficiency": "the circuit runs alone",
+    "necessity": "the circuit is removed",
+    "restoration": "the circuit is patched into the corrupt prompt",
+}
 SIZE_UNITS = {"n_edges": "Edges", "n_components": "Components"}
 VACUOUS = "The modal claim localises nothing: it points to no place in the model or in its input."
 
@@ -50,11 +56,14 @@ def held(report: Record) -> str:
 def reason(report: Record, alpha: Alpha) -> str:
     """Why the verdict at this α is what it is. `report["verdict"]` must hold that α."""
     needed = f"{float(100 * (1 - tolerance(alpha))):g}%"
-    if sample := report["sample"]:
-        return _reason_of_sample(sample, report["verdict"][alpha], needed)
+    unfinished = report["n_pending"] + report["n_failed"]
     tally = Tally(
-        report["n_modal"], report["n_claims"], report["n_discarded"], report["n_pending"] + report["n_failed"]
+        report["n_modal"], report["n_claims"], report["n_discarded"], unfinished, report["n_modal_measurements"]
     )
+    if sample := report["sample"]:
+        if sample["least_modal_share_of_all"] >= 1 - tolerance(alpha) and not tally.has_enough_claims(alpha):
+            return _too_little(tally, alpha)
+        return _reason_of_sample(sample, report["verdict"][alpha], needed)
     of_all = f"the modal claim holds {tally.modal:,} of all {plural(tally.total, 'specification')}"
     verdict = tally.verdict(alpha)
     if not tally.total:
@@ -70,8 +79,15 @@ def reason(report: Record, alpha: Alpha) -> str:
     if tally.unfinished and (at_best.is_filable(alpha) or not _safe_from_failing(tally, alpha)):
         return f"{plural(tally.unfinished, 'pending or failed specification')} could change the answer"
     if not tally.has_enough_claims(alpha):
-        return f"it takes {math.ceil(1 / tolerance(alpha))} claims to tell, and this has {tally.claims:,}"
+        return _too_little(tally, alpha)
     return f"the claims agree, but with discards counted {of_all}, short of {needed}"
+
+
+def _too_little(tally: Tally, alpha: Alpha) -> str:
+    needed = math.ceil(1 / tolerance(alpha))
+    if tally.measurements is None:
+        return f"it takes {needed} claims to tell, and this has {tally.claims:,}"
+    return f"it takes {needed} distinct measurements with the claim to tell, and this has {tally.measurements:,}"
 
 
 def _reason_of_sample(sample: Record, verdict: str, needed: str) -> str:
@@ -88,7 +104,13 @@ def _safe_from_failing(tally: Tally, alpha: Alpha) -> bool:
     return bool(Tally(tally.modal, tally.claims + tally.unfinished).passes_criterion(alpha))
 
 
+def has_no_verdict(report: Record) -> bool:
+    return not (report["n_specifications"] or report["sample"])
+
+
 def verdict_lines(report: Record) -> list[str]:
+    if has_no_verdict(report):
+        return ["No verdict: every specification is excluded."]
     return [
         f"α = {alpha}: {VERDICTS[verdict]} ({reason(report, alpha)})" for alpha, verdict in report["verdict"].items()
     ]
@@ -96,7 +118,7 @@ def verdict_lines(report: Record) -> list[str]:
 
 def registration(recorded: Record | None) -> str:
     if not recorded:
-        return "Not pre-registered: it ran under no lock."
+        return "Not pre-registered: no lock names this study."
     return f"Not run as registered: {'; '.join(found)}." if (found := recorded["differences"]) else "Run as registered."
 
 
@@ -118,8 +140,52 @@ def plain_verdict(verdicts: Mapping[str, str]) -> str:
 
 def brief(report: Record) -> str:
     """The verdicts, with what must always come with them."""
-    lines = verdict_lines(report)
+    run = report["provenance"]["run"]
+    lines = [f"{run['model']} on the task {run['task']}, study {run['study']}"] if run else []
+    lines += verdict_lines(report)
     if report["n_claims"]:
         figures = f"π* = {number(report['modal_share'])}, F = {number(report['flip_rate'])}"
         lines.append(f"{figures}; the modal claim is {report['modal_claim']}")
-    return "\n".join([*lines, *[VACUOUS] * report["localises_nothing"], census(report), held(report)])
+    lines += [*[VACUOUS] * report["localises_nothing"], *question_lines(report), census(report), *cause_lines(report)]
+    lines += [held(report), *(behaviour_lines(run) if run else []), *earlier_rules(report)]
+    return "\n".join([*lines, *([registration(report["registration"])] if report["registration"] else [])])
+
+
+def question_lines(report: Record) -> list[str]:
+    lines = []
+    for name, row in (report["questions"] or {}).items():
+        found = f"{row['modal_claim']} in {percent(row['modal_share'])} of {plural(row['n_claims'], 'claim')}"
+        verdict = plain_verdict(
+            {alpha: row["verdict"][alpha] for alpha in report["verdict"] if alpha in row["verdict"]}
+        )
+        lines.append(
+            f"{name.capitalize()} ({ASKS[name]}): {found if row['n_claims'] else 'no claim'}, "
+            f"{row['n_discarded']:,} discarded. {verdict}".rstrip()
+        )
+    return lines
+
+
+def cause_lines(report: Record) -> list[str]:
+    causes = report["provenance"]["run"]["causes"] if report["provenance"]["run"] else []
+    shown = [row for row in causes if row["status"] != "failed"][:4]
+    return [f"  {row['n_specifications']:,} {row['status']}: {row['cause']}" for row in shown]
+
+
+def behaviour_lines(run: Record) -> list[str]:
+    if run["accuracy"] is None:
+        return []
+    text = f"The model prefers the right answer to the wrong one on {percent(run['accuracy'])} of the prompts"
+    if run["answer_probability"] is not None:
+        text += f", and gives it a mean probability of {run['answer_probability']:.3g}"
+    changes = ", ".join(f"{name} {percent(share)}" for name, share in run["preference_changed"].items())
+    return [f"{text}.", *[f"How often a corruption changes that preference: {changes}."] * bool(changes)]
+
+
+def earlier_rules(report: Record) -> list[str]:
+    if not (run := report["provenance"]["run"]) or run["rules"] > FIRST_RULES:
+        return []
+    return [
+        "This run used version 1 of the rules: it kept cells with nothing to recover, and holds no effects of "
+        "segments. Its stored claims count dead ends, and rank segments by attention. Run its command again for "
+        "today's rules."
+    ]

@@ -16,11 +16,14 @@ from filable.claims.table import STATUSES
 from filable.errors import InputError
 from filable.grid.levels import AXES, CELL_AXES
 from filable.results.atomic import replacing
+from filable.rules import FIRST_RULES, RULES
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 RESULTS_FILE = "results.nc"
 
 JSON_ATTRIBUTES = ("config", "levels", "claim_map", "versions", "registration")
+
+EFFECT_AXES = ("ablation", "corruption", "variant", "seed")
 
 CellIndex = tuple[int, ...]  # positions along CELL_AXES
 
@@ -39,7 +42,7 @@ VARIABLES = {
     "n_edges": Variable(AXES, np.float64, np.nan, "edges of the selected circuit; NaN unless ok"),
     "n_components": Variable(AXES, np.float64, np.nan, "heads and MLPs of the selected circuit; NaN unless ok"),
     "claim": Variable((*AXES, "addressee", "granularity"), object, "", "the claim's key; empty unless ok"),
-    "cause": Variable(CELL_AXES, object, "", "why the cell is excluded or failed"),
+    "cause": Variable(CELL_AXES, object, "", "why the cell is excluded, failed or discarded whole"),
     "score": Variable((*CELL_AXES, "edge"), np.float32, np.nan, "gradient of minus the objective by the edge's mask"),
     "entry_rung": Variable((*CELL_AXES, "edge"), np.int8, None, "index of the edge's first rung; len(rung): none"),
     "recovery": Variable((*CELL_AXES, "metric", "rung"), np.float64, np.nan, "NaN above the highest selected rung"),
@@ -49,6 +52,15 @@ VARIABLES = {
     "accuracy": Variable(("variant", "seed"), np.float64, np.nan, "share of clean prompts that the model gets right"),
     "mean_logit_diff": Variable(("variant", "seed"), np.float64, np.nan, "of the intact model on the clean prompts"),
 }
+# What the first release did not measure.
+BEHAVIOUR = {
+    "answer_probability": Variable(("variant", "seed"), np.float64, np.nan, "of the intact model, on average"),
+    "preference_changed": Variable(EFFECT_AXES[1:], np.float64, np.nan, "share of the evaluation prompts"),
+    "intact_logit_diff": Variable(("variant", "seed"), np.float64, np.nan, "mean over the evaluation prompts"),
+    "ablated_logit_diff": Variable(EFFECT_AXES, np.float64, np.nan, "the same with every edge ablated"),
+    "segment_effect": Variable((*EFFECT_AXES, "segment"), np.float64, np.nan, "its fall when the segment is ablated"),
+}
+VARIABLES |= BEHAVIOUR
 
 
 def pending_dataset(
@@ -86,6 +98,7 @@ def pending_dataset(
         "n_heads": graph.n_heads,
         "parallel_mlp": int(graph.parallel_mlp),  # netCDF has no booleans, nulls or mappings
         "d_model": 0,
+        "rules": RULES,
         **dict.fromkeys(("study", "model", "task", "weights_sha256", "device", "commit"), ""),
         **dict.fromkeys(JSON_ATTRIBUTES, "{}"),
     }
@@ -143,7 +156,7 @@ def open_results(path: Path | str, lazy: Iterable[str] = ("score",)) -> xr.Datas
             dataset.variables[name].load()
     except (OSError, RuntimeError, ValueError) as error:
         raise InputError(f"{path} is damaged, or is not a netCDF file ({error})") from None
-    dataset.attrs.setdefault("registration", "{}")  # optional in this format
+    dataset.attrs = {"registration": "{}", "rules": FIRST_RULES} | dataset.attrs  # format 1 may lack both
     dataset.close()  # indexing a lazy variable opens it again
     return dataset
 
@@ -158,7 +171,7 @@ def _check_schema(dataset: xr.Dataset, path: Path) -> None:
         raise InputError(f"{path} holds only the plan of a dry run")
     for name, variable in VARIABLES.items():
         if name not in dataset:
-            if name != "score":
+            if name != "score" and name not in BEHAVIOUR:
                 raise InputError(f"{path} lacks the variable {name}")
         elif dataset[name].dims != variable.dims:
             raise InputError(f"{name} in {path} has the dimensions {dataset[name].dims}, and not {variable.dims}")

@@ -7,16 +7,20 @@ from pathlib import Path
 import numpy as np
 import xarray as xr
 
-from filable.circuits.curves import DISCARDED, Curves
+from filable.circuits.curves import Curves
+from filable.circuits.selection import DISCARDED
 from filable.claims.maps import ClaimMap
 from filable.grid.levels import CELL_AXES
 from filable.grid.plan import Plan
 from filable.results.claims import with_claims
-from filable.results.dataset import VARIABLES, CellIndex, pending_dataset, write_results
+from filable.results.dataset import BEHAVIOUR, VARIABLES, CellIndex, pending_dataset, write_results
+from filable.results.earlier import make_room
 from filable.results.store import Ranking, Store, StoreError
-from filable.results.survey import Survey, accuracy
+from filable.results.survey import Survey
+from filable.rules import FIRST_RULES
 
 SPECIFICATION = (*CELL_AXES, "metric", "threshold")
+BLANK = "every score is zero, so the ranking would be alphabetical"
 
 
 class Gatherer:
@@ -27,9 +31,8 @@ class Gatherer:
         self._where = {axis: {level: at for at, level in enumerate(plan.axes[axis])} for axis in CELL_AXES}
         self._index = [self._locate(cell.levels) for cell in plan.cells]
         self._selected = {
-            position: self._select(curves)
+            position: self._select(survey.stored[position].curves)
             for position in sorted(survey.stored.keys() - survey.unfinished)
-            if (curves := survey.stored[position].curves)
         }
 
     def write_status(self, path: Path) -> None:
@@ -38,25 +41,30 @@ class Gatherer:
     def write(self, path: Path, claim_map: ClaimMap) -> xr.Dataset:
         """Returns what it wrote, less `score`."""
         plan = self._plan
-        dataset = self._with_status([name for name in VARIABLES if name != "score"])
+        unknown = {"score", *(BEHAVIOUR if plan.rules == FIRST_RULES else ())}
+        dataset = self._with_status([name for name in VARIABLES if name not in unknown])
         dataset.attrs["device"] = ", ".join(sorted({self._survey.stored[cell].device for cell in self._selected}))
         self._add_profiles(dataset)
+        self._add_effects(dataset)
         self._add_circuits(dataset)
         dataset["tau"].values[:] = [threshold.tau for threshold in plan.thresholds]
         causes = dataset["cause"].values
-        for position, planned in enumerate(plan.cells):
-            causes[self._index[position]] = planned.excluded or self._failures.get(position, "")
+        blank = {position: BLANK for position in self._selected if self._survey.stored[position].blank}
+        for position, cause in {**self._failures, **blank, **self._survey.excluded}.items():
+            causes[self._index[position]] = cause
         dataset = with_claims(dataset, claim_map)
+        make_room(path, dataset)
         write_results(dataset, path, self._scores())
         return dataset
 
     def _locate(self, levels: Mapping[str, str | int]) -> CellIndex:
         return tuple(self._where[axis][levels[axis]] for axis in CELL_AXES)
 
-    def _select(self, curves: Curves) -> np.ndarray:
+    def _select(self, curves: Curves | None) -> np.ndarray:
         """[metric, threshold]: the index of the selected rung, or DISCARDED."""
         metrics, thresholds = self._plan.metrics, self._plan.thresholds
-        rungs = [curves.select(metric, threshold) for metric, threshold in product(metrics, thresholds)]
+        select = self._plan.selection.select
+        rungs = [select(curves, *levels) if curves else DISCARDED for levels in product(metrics, thresholds)]
         return np.array(rungs).reshape(len(metrics), len(thresholds))
 
     def _with_status(self, variables: list[str]) -> xr.Dataset:
@@ -69,20 +77,21 @@ class Gatherer:
             n_prompts=len(prompts.evaluation),
             segments=[*segments, prompts.segment_names[-1]],
             variables=variables,
+            rules=plan.rules,
+            sweep=plan.identity,
             **plan.attributes,
         )
         status = dataset["status"].transpose(*SPECIFICATION).values
         status[...] = "not_applicable"
         for levels in plan.not_sampled:
             status[self._locate(levels)] = "not_sampled"
-        for position, planned in enumerate(plan.cells):
-            index = self._index[position]
+        for position, index in enumerate(self._index):
             if position in self._selected:
                 status[index] = np.where(self._selected[position] == DISCARDED, "discarded", "ok")
+            elif position in self._survey.excluded:
+                status[index] = "excluded"
             else:
-                status[index] = (
-                    "excluded" if planned.excluded else "failed" if position in self._failures else "pending"
-                )
+                status[index] = "failed" if position in self._failures else "pending"
         return dataset
 
     def _add_profiles(self, dataset: xr.Dataset) -> None:
@@ -93,8 +102,19 @@ class Gatherer:
                 mass = dataset["segment_mass"].values[at]
                 mass[...] = 0
                 mass[:, [segments.index(name) for name in planned.prompts.segment_names]] = profile.segment_mass
-                dataset["accuracy"].values[at] = accuracy(profile.logit_diff)
+                dataset["accuracy"].values[at] = profile.accuracy
                 dataset["mean_logit_diff"].values[at] = profile.logit_diff.mean()
+                if profile.probability is not None:
+                    dataset["answer_probability"].values[at] = profile.probability[:, 0].mean()
+
+    def _add_effects(self, dataset: xr.Dataset) -> None:
+        # The objectives of one ablation, corruption and prompt set share their effects.
+        for at, effects in {self._index[cell][1:]: found for cell, found in self._survey.effects.items()}.items():
+            dataset["intact_logit_diff"].values[at[2:]] = effects.intact.mean()
+            dataset["ablated_logit_diff"].values[at] = effects.ablated.mean()
+            dataset["segment_effect"].values[at][:-1] = effects.segments
+            if not np.isnan(effects.corrupt).any():
+                dataset["preference_changed"].values[at[1:]] = np.mean((effects.corrupt > 0) != (effects.intact > 0))
 
     def _add_circuits(self, dataset: xr.Dataset) -> None:
         ladder = np.array(self._plan.graph.ladder)
@@ -102,13 +122,14 @@ class Gatherer:
         entry_rung, recovery, correct = (dataset[name].values for name in ("entry_rung", "recovery", "correct"))
         for position, selected in self._selected.items():
             index, curves, kept = self._index[position], self._survey.stored[position].curves, selected != DISCARDED
-            assert curves
+            if not curves:
+                continue
             n_edges[index] = np.where(kept, ladder[selected], np.nan)
             entry_rung[index] = self._ranking(position).entry_rung
             correct[index][selected[kept]] = curves.correct[selected[kept]]
             climbed = np.where(kept, selected + 1, len(ladder)).max(axis=1)
             for row, metric, rungs in zip(recovery[index], self._plan.metrics, climbed, strict=True):
-                row[:rungs] = curves.recovery(metric)[:rungs]
+                row[:rungs] = self._plan.selection.recovery(curves, metric)[:rungs]
 
     def _scores(self) -> Iterator[tuple[CellIndex, np.ndarray]]:
         for position in self._selected:

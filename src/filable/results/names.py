@@ -23,6 +23,7 @@ def instrument_name(weights_digest: str, settings: EngineSettings) -> str:
 class CellNames:
     scores: str
     curves: str
+    effects: str = ""  # the first release measured none
 
 
 class Namer:
@@ -35,18 +36,21 @@ class Namer:
         self._common = (instrument, prompts.batch_size, padded_width)
         self._discovery = _split_digests(prompts.discovery)
         self._evaluation = _split_digests(prompts.evaluation)
+        self._segments = digest([prompt.segments for prompt in prompts.evaluation], prompts.segment_names)
 
     @cached_property
     def profile(self) -> str:
-        segments = [prompt.segments for prompt in self._prompts.evaluation]
         clean = (self._discovery[None], self._evaluation[None])
-        return digest("profile", self._common, clean, segments, self._prompts.segment_names)
+        return digest("profile", self._common, clean, self._segments, self._prompts.respellings)
 
     def cell(self, cell: Cell) -> CellNames:
-        discovery = self._discovery[cell.corruption if cell.ablation.reads_corruption else None]
+        side = cell.corruption if cell.ablation.reads_corruption else None
         evaluation = self._evaluation[self._prompts.corrupt_side(cell.corruption)]
-        scores = digest("scores", self._common, cell.objective.parameters, cell.ablation.parameters, discovery)
-        return CellNames(scores, digest("curves", scores, evaluation))
+        scores = digest(
+            "scores", self._common, cell.objective.parameters, cell.ablation.parameters, self._discovery[side]
+        )
+        effects = digest("effects", self._common, cell.ablation.parameters, self._evaluation[side], self._segments)
+        return CellNames(scores, digest("curves", scores, evaluation), effects)
 
 
 def _split_digests(split: Split) -> dict[str | None, str]:

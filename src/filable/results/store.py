@@ -13,8 +13,8 @@ from pathlib import Path
 import numpy as np
 import safetensors.numpy
 
+from filable.circuits.behaviour import Effects, Profile
 from filable.circuits.curves import Curves
-from filable.circuits.settings import Profile
 from filable.errors import InputError
 from filable.results.atomic import replacing
 from filable.results.names import CellNames
@@ -49,6 +49,7 @@ class Stored:
     device: str
     curves: Curves | None
     done: bool
+    blank: bool = False  # every score is zero, so there is no ranking to climb
 
 
 class Store:
@@ -76,6 +77,10 @@ class Store:
         arrays = self._read(f"{name}.profile")
         return Profile(**arrays) if arrays else None
 
+    def effects(self, name: str) -> Effects | None:
+        arrays = self._read(f"{name}.effects")
+        return Effects(**arrays) if arrays else None
+
     def ranking(self, names: CellNames, tag: str) -> Ranking | None:
         arrays = self._read(f"{names.scores}.{tag}.scores")
         return Ranking(arrays["scores"], arrays["entry_rung"], arrays["device"].tobytes().decode()) if arrays else None
@@ -86,6 +91,8 @@ class Store:
         for file in self._files[names.scores]:
             tag = file.split(".")[1]
             if file.endswith(".scores") and (ranking := self.ranking(names, tag)):
+                if not ranking.scores.any():
+                    return Stored(tag, ranking.device, None, done=True, blank=True)
                 curves = self._curves(names, tag)
                 if curves and is_done(curves):
                     return Stored(tag, ranking.device, curves, True)
@@ -94,6 +101,9 @@ class Store:
 
     def save_profile(self, name: str, profile: Profile) -> None:
         self._write(f"{name}.profile", vars(profile))
+
+    def save_effects(self, name: str, effects: Effects) -> None:
+        self._write(f"{name}.effects", vars(effects))
 
     def save_ranking(self, names: CellNames, ranking: Ranking) -> None:
         device = np.frombuffer(ranking.device.encode(), np.uint8)
@@ -137,7 +147,9 @@ class Store:
 
     def _write(self, file: str, arrays: dict[str, np.ndarray]) -> None:
         # No fsync: a file that a power cut leaves incomplete fails its checksum.
-        payload = safetensors.numpy.save({key: np.ascontiguousarray(array) for key, array in arrays.items()})
+        payload = safetensors.numpy.save(
+            {key: np.ascontiguousarray(array) for key, array in arrays.items() if array is not None}
+        )
         body = b"%s %d\n%s" % (MAGIC, FORMAT_VERSION, payload)
         with self._explained("write to"), replacing(self.folder / file) as draft:
             draft.write_bytes(body + _checksum(file, body))

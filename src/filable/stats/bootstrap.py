@@ -10,6 +10,7 @@ import numpy as np
 from scipy import sparse
 
 from filable.stats.flips import Labels, cross, encode, encode_groups, share_differing
+from filable.stats.streams import multinomial
 
 DRAWS = 10_000
 SEED = 0
@@ -45,7 +46,7 @@ def resamples(
     for start in range(0, draws, step):
         size = min(step, draws - start)
         if _BINOMIAL_COST * n_kinds < n_units:
-            counts = rng.multinomial(n_units, copies / n_units, size).T
+            counts = multinomial(rng, n_units, copies / n_units, size).T
         else:
             slots = kind[rng.integers(n_units, size=(n_units, size))] * size + np.arange(size)
             counts = np.bincount(slots.ravel(), minlength=n_kinds * size).reshape(n_kinds, size)

@@ -1,5 +1,6 @@
 """The filability criterion and the three-valued verdict, in whole numbers: 9 claims of 10 pass at α = 0.1."""
 
+import math
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
@@ -34,6 +35,7 @@ class Tally:
     claims: Any
     discarded: Any = 0
     unfinished: Any = 0  # pending or failed
+    measurements: Any = None  # the distinct ones with the modal claim, where they are known
 
     @property
     def total(self) -> Any:
@@ -44,7 +46,8 @@ class Tally:
         return (self.claims > 0) & reaches(self.modal, self.claims, alpha)
 
     def has_enough_claims(self, alpha: Alpha) -> Any:
-        return self.claims * tolerance(alpha).numerator >= tolerance(alpha).denominator
+        needed = math.ceil(1 / tolerance(alpha))
+        return (self.claims if self.measurements is None else self.measurements) >= needed
 
     def is_filable(self, alpha: Alpha) -> Any:
         """Even if every unfinished specification is discarded."""

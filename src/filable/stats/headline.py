@@ -52,6 +52,7 @@ def counts(multiverse: Multiverse) -> Record:
         "n_specifications": tally.total,
         **{f"n_{name}": int((status == name).sum()) for name in ("discarded", "excluded", "failed", "pending")},
         "n_modal": tally.modal,
+        "n_modal_measurements": tally.measurements,
         "discard_rate": ratio(tally.discarded, tally.claims + tally.discarded),
         "held_axes": multiverse.held,
         # π* if no specification without a claim gave the modal one, and if all of them did.

@@ -1,13 +1,13 @@
 """One multiverse of specifications, whether it came from a results file or from anyone's claims table."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 
 import numpy as np
 import pandas as pd
 
-from filable.claims.table import OUTCOMES
+from filable.claims.table import MEASUREMENT, OUTCOMES
 from filable.errors import InputError
 from filable.grid.levels import CELL_AXES, NO_CORRUPTION
 from filable.stats.criterion import Alpha, Tally
@@ -24,6 +24,7 @@ class Multiverse:
     """
 
     table: pd.DataFrame
+    rows_as_evidence: bool = False  # as the first rules counted, for checking what was published under them
 
     @classmethod
     def from_claims(cls, claims: Labels, **axes: Labels) -> "Multiverse":
@@ -36,7 +37,7 @@ class Multiverse:
         """The same specifications, with other claims for the kept ones."""
         keys = np.full(len(self.table), "", dtype=object)
         keys[self.table["status"].to_numpy() == "ok"] = claims
-        return Multiverse(self.table.assign(claim=keys))
+        return replace(self, table=self.table.assign(claim=keys))
 
     def where(self, selection: Mapping[str, Sequence[str]]) -> "Multiverse":
         """The specifications that have one of these levels on each of these axes."""
@@ -50,7 +51,7 @@ class Multiverse:
             chosen &= self.table[axis].isin(levels).to_numpy()
         if not chosen.any():
             raise InputError("no specification has these levels together")
-        return Multiverse(self.table[chosen])
+        return replace(self, table=self.table[chosen])
 
     @cached_property
     def axes(self) -> list[str]:
@@ -87,7 +88,7 @@ class Multiverse:
     def held(self) -> dict[str, str]:
         """The axes with one level. In a sweep, the corruption `none` is no choice that an analyst makes."""
         chosen = dict(self.grid_levels)
-        if self.cell is not None:
+        if set(CELL_AXES) <= set(self.axes):
             chosen["corruption"] = [name for name in chosen["corruption"] if name != NO_CORRUPTION] or chosen[
                 "corruption"
             ]
@@ -130,8 +131,18 @@ class Multiverse:
 
     @cached_property
     def cell(self) -> np.ndarray | None:
-        """For each kept specification, the ranking that it comes from, if the axes are those of a sweep."""
-        return self.groups(CELL_AXES)[self.kept] if set(CELL_AXES) <= set(self.axes) else None
+        """For each kept specification, the ranking that it comes from, where that is known."""
+        cell = self._cells(self.counted)
+        return None if cell is None else cell[self.kept]
+
+    @cached_property
+    def measurement(self) -> np.ndarray | None:
+        """For each kept specification, what its claim was measured on: its cell, unless the table says otherwise."""
+        return encode(self.counted[MEASUREMENT].to_numpy()[self.kept]) if MEASUREMENT in self.table else self.cell
+
+    def _cells(self, rows: pd.DataFrame) -> np.ndarray | None:
+        columns = CELL_AXES if set(CELL_AXES) <= set(self.axes) else {MEASUREMENT}.intersection(self.table)
+        return reduce(cross, (encode(rows[name].to_numpy()) for name in columns)) if columns else None
 
     def groups(self, axes: Iterable[str]) -> np.ndarray:
         """One code for each combination of these axes' levels."""
@@ -143,12 +154,23 @@ class Multiverse:
             np.bincount(group[rows], minlength=n_groups) for rows in (self.kept, self.discarded, slice(None))
         )
         modal = modal_counts(self.claim, group[self.kept], n_groups)
-        return Tally(modal, claims, discarded, total - claims - discarded)
+        measurements = None
+        if self.measurement is not None and not self.rows_as_evidence:
+            own, measurements = group[self.kept], np.zeros(n_groups, dtype=int)
+            stratum = cross(own, self.claim)
+            _, first = np.unique(cross(stratum, self.measurement), return_index=True)
+            leads = np.bincount(stratum)[stratum] == modal[own]
+            np.maximum.at(measurements, own[leads], np.bincount(stratum[first])[stratum[leads]])
+        return Tally(modal, claims, discarded, total - claims - discarded, measurements)
+
+    def tally_of(self, rows: np.ndarray) -> Tally:
+        """Whole numbers, for the rows where this mask is true."""
+        both = self.tallies(rows.astype(int), 2)
+        return Tally(*(None if each is None else int(each[1]) for each in vars(both).values()))
 
     @cached_property
     def tally(self) -> Tally:
-        claims, discarded = int(self.kept.sum()), int(self.discarded.sum())
-        return Tally(max(self.classes.values(), default=0), claims, discarded, len(self.kept) - claims - discarded)
+        return self.tally_of(np.ones_like(self.kept))
 
     @cached_property
     def sample(self) -> Sample | None:
@@ -156,11 +178,12 @@ class Multiverse:
         return self.as_sample() if len(self.grid) > len(self.counted) else None
 
     def as_sample(self) -> Sample:
-        """Without a sweep's axes, each row is taken for a cell of its own."""
         drawn = self.grid["status"].to_numpy() != "not_sampled"
-        cell = np.arange(len(drawn))
-        if self.cell is not None:
-            cell = reduce(cross, (encode(self.grid[axis].to_numpy()) for axis in CELL_AXES))
+        if (cell := self._cells(self.grid)) is None:
+            raise InputError(
+                "this is a sample, and does not say which rows were drawn together. It needs the columns "
+                f"{', '.join(CELL_AXES)}, or a column `{MEASUREMENT}` with one value for each draw"
+            )
         sizes = np.bincount(cell)
         if len(set(sizes.tolist())) > 1 or np.isin(cell[~drawn], cell[drawn]).any():
             raise InputError(
@@ -173,7 +196,8 @@ class Multiverse:
         return Sample(claims, unfinished, len(sizes), int(sizes[0]))
 
     def verdict(self, alpha: Alpha) -> str:
-        return (self.sample or self.tally).verdict(alpha)
+        verdict = (self.sample or self.tally).verdict(alpha)
+        return "undetermined" if verdict == "filable" and not self.tally.has_enough_claims(alpha) else verdict
 
 
 def _levels(column: pd.Series) -> list[str]:

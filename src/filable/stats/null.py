@@ -8,42 +8,47 @@ from functools import cached_property
 import numpy as np
 
 from filable.circuits.graph import Graph
-from filable.claims.circuits import Circuits, mean_attention
+from filable.claims.circuits import Circuits, component_entry_rungs, mean_attention
 from filable.claims.maps import ClaimMap
 from filable.stats.bootstrap import SEED, percentile_interval
 from filable.stats.flips import ordered_pairs, share_differing
 from filable.stats.headline import Record
+from filable.stats.streams import multinomial
 
 MULTIVERSES = 1_000
 CIRCUITS = 10_000  # drawn to estimate each distribution of claims
 CIRCUITS_FOR_FUNCTION = 1_000  # a user's function is called once for each, at every size and prompt set
 
 
+_RANKINGS_AT_ONCE = 128
+
+
 @dataclass(frozen=True)
 class RandomCircuits:
-    """Random rankings of the edges. The first k edges of one are a uniform draw of k, for every k up to `largest`."""
+    """Random rankings of the edges. The first k edges of one are a uniform draw of k, for each k of `sizes`."""
 
     graph: Graph
-    largest: int
+    sizes: Sequence[int]  # rising
     count: int
     seed: int = SEED
 
     def ranking(self, index: int) -> np.ndarray:
-        return np.random.default_rng([self.seed, index]).choice(self.graph.n_edges, self.largest, replace=False)
+        return np.random.default_rng([self.seed, index]).choice(self.graph.n_edges, self.sizes[-1], replace=False)
 
     @cached_property
-    def _first_touch(self) -> np.ndarray:
-        """[ranking, component]: the place of its first edge."""
-        first = np.full((self.count, self.graph.n_components + 1), self.largest)  # the last is for input and logits
-        places = np.arange(self.largest)
-        for index, row in enumerate(first):
-            ranking = self.ranking(index)
-            for end in self.graph.edge_components.T:
-                np.minimum.at(row, end[ranking], places)
-        return first[:, :-1]
+    def _entry(self) -> np.ndarray:
+        """[pruned, ranking, component]: the index of the first size that holds it."""
+        rung_of_place, blocks = np.searchsorted(self.sizes, np.arange(self.sizes[-1]), side="right"), []
+        for start in range(0, self.count, _RANKINGS_AT_ONCE):
+            indices = range(self.count)[start : start + _RANKINGS_AT_ONCE]
+            entry_rung = np.full((len(indices), self.graph.n_edges), len(self.sizes), np.int8)
+            for index, row in zip(indices, entry_rung, strict=True):
+                row[self.ranking(index)] = rung_of_place
+            blocks.append(component_entry_rungs(self.graph, entry_rung))
+        return np.concatenate(blocks, axis=1)
 
-    def circuits(self, size: int, segment_mass: np.ndarray, segments: Sequence[str]) -> Circuits:
-        members = self._first_touch < size
+    def circuits(self, size: int, pruned: int, segment_mass: np.ndarray, segments: Sequence[str]) -> Circuits:
+        members = self._entry[pruned] <= self.sizes.index(size)
         attention = mean_attention(self.graph, members, segment_mass)
         return Circuits(self.graph, members, attention, segments, lambda index: self.ranking(index)[:size])
 
@@ -53,19 +58,21 @@ def size_matched_null(
     claim_map: ClaimMap,
     claim: tuple[str, str],
     size: np.ndarray,
+    pruned: np.ndarray,
     prompt_set: np.ndarray,
     segment_mass: np.ndarray,
     segments: Sequence[str],
     multiverses: int = MULTIVERSES,
 ) -> Record:
-    """`size` and `prompt_set` have one entry per kept specification; `segment_mass` is [prompt set, head, segment]."""
+    """`segment_mass` is [prompt set, head, segment]. The arrays before it have one entry per kept specification."""
     if not claim_map.reads_attention(*claim):
         prompt_set = np.full_like(prompt_set, prompt_set[0])
     rng = np.random.default_rng(random.seed)
     counts: dict[int, dict[str, np.ndarray]] = defaultdict(dict)  # by size and claim, in each multiverse
-    for (edges, prompts), n_kept in sorted(Counter(zip(size.tolist(), prompt_set.tolist(), strict=True)).items()):
-        claims = claim_map.claims(random.circuits(edges, segment_mass[prompts], segments), *claim)
-        drawn = rng.multinomial(n_kept, np.bincount(claims.codes) / random.count, multiverses)
+    kinds = Counter(zip(size.tolist(), prompt_set.tolist(), pruned.tolist(), strict=True))
+    for (edges, prompts, alone), n_kept in sorted(kinds.items()):
+        claims = claim_map.claims(random.circuits(edges, alone, segment_mass[prompts], segments), *claim)
+        drawn = multinomial(rng, n_kept, np.bincount(claims.codes) / random.count, multiverses)
         for key, column in zip(claims.sentences, drawn.T, strict=True):
             counts[edges][key] = counts[edges].get(key, 0) + column
 

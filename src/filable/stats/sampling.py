@@ -13,8 +13,9 @@ from functools import cached_property
 import numpy as np
 
 from filable.stats.bootstrap import DRAWS, SEED, Interval
-from filable.stats.criterion import Alpha, Tally, tolerance
+from filable.stats.criterion import Alpha, tolerance
 from filable.stats.flips import ordered_pairs
+from filable.stats.streams import multinomial
 
 TAIL = 0.025
 
@@ -40,7 +41,7 @@ class Sample:
         rng, left = np.random.default_rng(self.seed), self.n_grid_cells - self.n_cells
         step, blocks = max(_WEIGHTS_AT_ONCE // max(self.claims.shape[1], self.n_cells + 1), 1), []
         for start in range(0, self.draws, step):
-            copies = rng.multinomial(left, rng.dirichlet(np.ones(self.n_cells + 1), min(step, self.draws - start)))
+            copies = multinomial(rng, left, rng.dirichlet(np.ones(self.n_cells + 1), min(step, self.draws - start)))
             weights = 1.0 + copies[:, 1:]
             totals, unknown = weights @ self.claims, weights @ self.unfinished + copies[:, 0] * self.cell_size
             blocks.append([totals.max(axis=1, initial=0), totals.sum(axis=1), unknown, ordered_pairs(totals)])
@@ -67,8 +68,7 @@ class Sample:
         needed = float(1 - tolerance(alpha))
         if self.modal_share_interval[1] < needed:
             return "not_filable"
-        enough = Tally(0, int(self.claims.sum())).has_enough_claims(alpha)
-        return "filable" if enough and self.least_modal_share_of_all >= needed else "undetermined"
+        return "filable" if self.least_modal_share_of_all >= needed else "undetermined"
 
 
 def _ends(least: np.ndarray, most: np.ndarray, whole: np.ndarray) -> Interval:

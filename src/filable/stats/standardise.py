@@ -149,9 +149,8 @@ def _subsets(axes: Sequence[str], size: int, seed: int) -> Iterator[Subset]:
 
 def _outcome(multiverse: Multiverse, rows: np.ndarray, rule: str, alpha: str) -> Record:
     counts = np.bincount(multiverse.claim[rows[multiverse.kept]], minlength=1)
-    claims, discarded = int(counts.sum()), int(multiverse.discarded[rows].sum())
-    tally = Tally(int(counts.max()), claims, discarded, int(rows.sum()) - claims - discarded)
-    names = list(multiverse.classes)
+    tally, names = multiverse.tally_of(rows), list(multiverse.classes)
+    claims = tally.claims
     return {
         "n_specifications": tally.total,
         "n_claims": claims,

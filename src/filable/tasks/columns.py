@@ -101,9 +101,16 @@ def _is_corruption(name: str, records: Records) -> bool:
     """Files also keep facts about the corrupt prompt under such names: `corrupted_label`, `corrupted_country`."""
     if not re.match(r"corrupt(ed)?($|[^a-z])", name) or NOT_A_PROMPT.search(name):
         return False
+    own = _suffix(name)
+    if own and any(other.startswith("clean") and _suffix(other) == own for other in records.columns):
+        return False  # `corrupted2` is the twin of `clean2`
     pairs = [(row.cells[name], row.cells.get("clean")) for row in records.rows[:SAMPLE] if row.cells.get(name)]
     like_clean = sum(type(cell) is type(clean) and 2 * len(str(cell)) > len(str(clean)) for cell, clean in pairs)
     return 2 * like_clean > len(pairs)
+
+
+def _suffix(name: str) -> str:
+    return re.sub(r"^(clean|corrupt(ed)?)[\W_]*", "", name)
 
 
 def _as_list(cell: Any, typed: bool) -> list[Any]:

@@ -4,7 +4,6 @@ import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
@@ -13,9 +12,9 @@ from filable.errors import InputError
 from filable.grid.levels import TaskLevel
 from filable.tasks.columns import GIVEN, find_columns
 from filable.tasks.draws import Draws
-from filable.tasks.prompts import Prompt, Tokens
+from filable.tasks.prompts import OTHER, Prompt, Tokens
 from filable.tasks.records import Row, read_records
-from filable.tasks.segments import BY_DIFFERENCE, by_difference, by_name, names_in
+from filable.tasks.segments import by_name, names_in
 from filable.tasks.settings import Settings
 from filable.tasks.task import COMMON_KEYS, Axis, Task, check_pair, segment_names
 from filable.tasks.vocabulary import Encoded, ForeignIds, Vocabulary
@@ -36,18 +35,16 @@ class FileTask(Task):
             raise InputError("the task `file` needs task.path=FILE: prompts in JSON, JSON Lines or CSV")
         self._path = Path(str(settings.values["path"])).expanduser()
         self._skip_bad_rows = settings.get("skip_bad_rows", bool, False)
-        use_names = settings.choice("segments", ("named", "difference")) != "difference"
+        use_names = settings.choice("segments", ("named", "none", "difference"), "named") == "named"
         with _located(self._path):
             self._records = read_records(self._path)
             self._columns = find_columns(self._records, settings)
-            names = names_in(self._records) if use_names else []
-            self._segments = segment_names(names or BY_DIFFERENCE)
-        self._named = bool(names)
+            self._segments = segment_names(names_in(self._records) if use_names else [])
         further = {name: TaskLevel(name=name, source=self._path.name) for name in self._columns.corrupt}
         self.corruptions = further | {GIVEN: self.corruptions[GIVEN]}
         self._prompts: dict[int, Prompt | InputError] = {}
-        self._warned = False
-        self._check(self._records.rows[:CHECKED_ROWS])
+        self._levels: list[str] = []
+        self._use([GIVEN])
 
     @property
     def segments(self) -> tuple[str, ...]:
@@ -57,7 +54,11 @@ class FileTask(Task):
         if level.name not in (own := self.variants if axis == "variant" else self.corruptions):
             raise InputError(f"{self._path} gives no {axis} {level.name!r}; it has {', '.join(own)}")
 
-    def _check(self, rows: list[Row]) -> None:
+    def _use(self, levels: list[str]) -> None:
+        """Rows are read, and checked, in the columns of these corruptions only."""
+        if levels == self._levels:
+            return
+        self._levels, self._prompts, rows = levels, {}, self._records.rows[:CHECKED_ROWS]
         faults = [fault for row in rows if isinstance(fault := self._prompt(row), InputError)]
         share = f"{len(faults):,} of the {'first ' * (len(rows) < len(self._records.rows))}{len(rows):,} rows"
         if faults and self._skip_bad_rows and len(faults) < len(rows):
@@ -67,28 +68,40 @@ class FileTask(Task):
             raise InputError(f"{faults[0]} ({share} cannot be used{advice})")
 
     def _draw(self, variant: TaskLevel, seed: int, corruptions: Sequence[TaskLevel]) -> list[Prompt]:
+        self._use([level.name for level in corruptions])
         draws = Draws(seed, "rows")
         order = _distinct_first(draws.shuffled(self._records.rows)) if self.shuffle else self._records.rows
-        prompts = list(islice(self._usable(order), self.n_prompts))
-        if len(prompts) < self.n_prompts:
-            raise self._too_few(f"{self._path} has {len(prompts)} {'usable ' * self._skip_bad_rows}prompts")
-        if self.shuffle:
-            prompts = self._split_apart(prompts, draws)
-        self._warn_of_overlap(prompts)
-        return [
-            replace(prompt, corrupt={level.name: prompt.corrupt[level.name] for level in corruptions})
-            for prompt in prompts
-        ]
+        usable = self._usable(order)
+        prompts = list(islice(usable, self.n_discovery))
+        discovering = set() if self.shuffle else {prompt.clean for prompt in prompts}
+        prompts += islice((prompt for prompt in usable if prompt.clean not in discovering), self.n_eval)
+        n_clean = len({prompt.clean for prompt in prompts})
+        found = f"{self._path} has {n_clean} distinct {'usable ' * self._skip_bad_rows}prompts"
+        # A clean prompt may come again with another corruption, but a few must not pass for many.
+        if len(prompts) < self.n_prompts or 2 * n_clean < self.n_prompts:
+            raise self._too_few(found)
+        if self.shuffle and not (prompts := self._split_apart(prompts, draws)):
+            raise self._too_few(f"{found}, and each can serve in one split only")
+        return prompts
 
     def _usable(self, rows: Iterable[Row]) -> Iterator[Prompt]:
+        """A repeated row counts once, whether it has the same text or only the same tokens."""
+        columns = ("clean", self._columns.corrupt[GIVEN])
+        texts: set[str] = set()
+        tokens: set[tuple[Tokens, Tokens]] = set()
         for row in rows:
-            if isinstance(prompt := self._prompt(row), Prompt):
+            if (text := repr([row.value(column) for column in columns])) in texts:
+                continue
+            if isinstance(prompt := self._prompt(row), InputError):
+                if not self._skip_bad_rows:
+                    raise prompt
+            elif (pair := (prompt.clean, prompt.corrupt[GIVEN])) not in tokens:
+                texts.add(text)
+                tokens.add(pair)
                 yield prompt
-            elif not self._skip_bad_rows:
-                raise prompt
 
     def _split_apart(self, prompts: list[Prompt], draws: Draws) -> list[Prompt]:
-        """Copies of one clean prompt go to the same split, as far as they fit."""
+        """The rows of one clean prompt go to the same split. Empty if they do not fit."""
         copies = defaultdict(list)
         for prompt in prompts:
             copies[prompt.clean].append(prompt)
@@ -97,15 +110,8 @@ class FileTask(Task):
         for group in sorted(copies.values(), key=len, reverse=True):
             roomier = self.n_discovery - len(discovery) >= self.n_eval - len(evaluation)
             (discovery if roomier else evaluation).extend(group)
-        both = discovery + evaluation[::-1]  # what overflows one split lies next to the other
-        return [*draws.shuffled(both[: self.n_discovery]), *draws.shuffled(both[self.n_discovery :])]
-
-    def _warn_of_overlap(self, prompts: list[Prompt]) -> None:
-        discovery = {prompt.clean for prompt in prompts[: self.n_discovery]}
-        shared = sum(prompt.clean in discovery for prompt in prompts[self.n_discovery :])
-        if shared and not self._warned:
-            self._warned = True
-            log.warning("%s repeats clean prompts: %d of those that evaluate also discover", self._path, shared)
+        fits = len(discovery) == self.n_discovery
+        return [*draws.shuffled(discovery), *draws.shuffled(evaluation[::-1])] if fits else []
 
     def _prompt(self, row: Row) -> Prompt | InputError:
         if row.number not in self._prompts:
@@ -122,16 +128,14 @@ class FileTask(Task):
         clean, encoded = self._cell(row, "clean")
         answers = self.answers.tokens(encoded, self._columns.kind, *self._columns.answers(row))
         corrupt = {}
-        for level, column in self._columns.corrupt.items():
+        for level in self._levels:
+            column = self._columns.corrupt[level]
             corrupt[level] = self._cell(row, column)[0]
             with _located(f"in `{column}`"):
                 check_pair(clean, corrupt[level])
-        if self._named:
-            segments = by_name(row, self._records.shared, len(clean) - 1, encoded)
-        else:
-            # Always by the first corruption: a claim's segment must mean the same whichever levels are swept.
-            segments = by_difference(clean, corrupt[GIVEN])
-        return Prompt(clean, corrupt, *answers, segments)
+        n_words = len(clean) - len(self.vocabulary.prefix)
+        named = by_name(row, self._records.shared, n_words, encoded) if self._segments else ()
+        return Prompt(clean, corrupt, *answers, (OTHER,) * (len(clean) - len(named)) + named)
 
     def _cell(self, row: Row, column: str) -> tuple[Tokens, Encoded | None]:
         cell = row.value(column)

@@ -1,8 +1,8 @@
 """Tokenised prompts: all that the engines know of a task."""
 
-from collections import Counter
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Hashable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 from filable.grid.levels import NO_CORRUPTION, Ablation
@@ -14,7 +14,7 @@ Tokens = tuple[int, ...]
 
 @dataclass(frozen=True)
 class Prompt:
-    clean: Tokens  # starts with exactly one BOS
+    clean: Tokens  # starts with exactly one BOS, if the model has one
     corrupt: Mapping[str, Tokens]  # by corruption level; each as long as `clean`
     answers: Tokens
     wrong_answers: Tokens
@@ -34,6 +34,18 @@ class PromptSet:
     means: Literal["by_length", "padded"]
     first_corruption: str  # the task's first, whichever levels are swept; every prompt has it
     segment_names: tuple[str, ...]  # the task's own, then `other`
+    has_bos: bool = True
+    respellings: Mapping[int, Tokens] = field(default_factory=dict)  # of each answer, by case or leading space
+    texts: Mapping[int, str] = field(default_factory=dict)  # of the answers and their respellings
+
+    @property
+    def padding(self) -> int:
+        """BOS. The prompts of a model that has none are never padded."""
+        return self.discovery[0].clean[0]
+
+    @property
+    def count(self) -> int:
+        return len(self.discovery) + len(self.evaluation)
 
     @property
     def lengths(self) -> set[int]:
@@ -42,6 +54,19 @@ class PromptSet:
     def corrupt_side(self, corruption: str) -> str:
         """The corruption whose prompts a cell runs on when a metric needs corrupt prompts."""
         return self.first_corruption if corruption == NO_CORRUPTION else corruption
+
+    def pools(self, ablation: Ablation, corruption: str) -> Hashable:
+        """The prompts that share each ablation value. Ablations that read one side and agree in this are equal."""
+        by_length = self.means == "by_length" and ablation.per_position
+        found = []
+        for split in (self.discovery, self.evaluation):
+            size = {"prompt": 1, "batch": self.batch_size, "split": len(split)}[ablation.pool]
+            groups = defaultdict(set)
+            for index, prompt in enumerate(split):
+                member = (prompt.clean, prompt.corrupt.get(corruption), prompt.answers, prompt.wrong_answers)
+                groups[index // size, by_length and len(prompt.clean)].add(member)
+            found.append(frozenset(map(frozenset, groups.values())))
+        return tuple(found)
 
     def exclusion(self, ablation: Ablation) -> str | None:
         """Why these prompts cannot carry this ablation, or None if they can."""

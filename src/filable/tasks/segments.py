@@ -1,4 +1,4 @@
-"""The segments of a file's prompts: those that it names, or else those that its corruption marks out."""
+"""The segments that a file names for its prompts."""
 
 import re
 from collections import Counter
@@ -6,29 +6,29 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from filable.errors import InputError
-from filable.tasks.prompts import OTHER, Tokens
+from filable.tasks.prompts import OTHER
 from filable.tasks.records import Records, Row, composed
 from filable.tasks.vocabulary import Encoded
 
-BY_DIFFERENCE = ("before_difference", "difference", "after_difference")
+BOOKKEEPING = ("end", "starts", "punct")  # positions that auto-circuit's files list beside the parts of a prompt
 KEYS = ("segments", "word_idxs", "seq_labels")
 COLUMN = "segments."
 NEIGHBOUR = re.compile(r".+[+-]\d+")  # auto-circuit's word_idxs has `S1+1` and `IO-1` beside `S1` and `IO`
-ADVICE = "; task.segments=difference ignores the file's segments"
+ADVICE = "; task.segments=none ignores the file's segments"
 
 Places = Mapping[str, Any]  # by segment: a text of the prompt, or token positions counted from 0 after BOS
 
 
-def by_difference(clean: Tokens, corrupt: Tokens) -> tuple[str, ...]:
-    before, at, after = BY_DIFFERENCE
-    differs = [ours != theirs for ours, theirs in zip(clean, corrupt, strict=True)]
-    first = differs.index(True)
-    return (OTHER, *[before] * (first - 1), *(at if flag else after for flag in differs[first:]))
-
-
 def names_in(records: Records) -> list[str]:
     rows = records.rows if any(column.startswith(KEYS) for column in records.columns) else records.rows[:1]
-    return list(dict.fromkeys(name for row in rows for name in next(_statements(row, records.shared), ())))
+    return list(dict.fromkeys(name for row in rows for name in _parts(next(_statements(row, records.shared), []))))
+
+
+def _parts(named: Places | list[str]) -> Any:
+    """Without the bookkeeping. A text of the prompt is a part under any name."""
+    if isinstance(named, list):
+        return [OTHER if name in BOOKKEEPING else name for name in named]
+    return {name: place for name, place in named.items() if name not in BOOKKEEPING or isinstance(place, str)}
 
 
 def _statements(row: Row, shared: Mapping[str, Any]) -> Iterator[Places | list[str]]:
@@ -43,7 +43,7 @@ def _statements(row: Row, shared: Mapping[str, Any]) -> Iterator[Places | list[s
 
 
 def by_name(row: Row, shared: Mapping[str, Any], n_tokens: int, prompt: Encoded | None) -> tuple[str, ...]:
-    """The first statement counts, and a token that two names claim goes to the first. `n_tokens` leaves BOS out."""
+    """For the `n_tokens` after BOS. The first statement counts, and a token that two names claim goes to the first."""
     statements = list(_statements(row, shared))
     if not statements:
         raise InputError(f"it names no segments, though other rows do{ADVICE}")
@@ -55,16 +55,16 @@ def by_name(row: Row, shared: Mapping[str, Any], n_tokens: int, prompt: Encoded 
                 f"the file's segments are for a prompt of {last + 1} tokens after BOS, and this one has {n_tokens}"
                 + ADVICE
             )
-    if isinstance(named := statements[0], list):
-        return (OTHER, *named)
-    segments, taken = [OTHER] * (n_tokens + 1), Counter[str]()
+    if isinstance(named := _parts(statements[0]), list):
+        return tuple(named)
+    segments, taken = [OTHER] * n_tokens, Counter[str]()
     for name, places in named.items():
         for place in places if isinstance(places, list) else [] if places in (None, "") else [places]:
             if isinstance(place, str) and prompt:
-                positions = _find(name, place, taken[place], prompt)
+                positions = [at - len(prompt.tokens) for at in _find(name, place, taken[place], prompt)]
                 taken[place] += 1
             elif type(place) is int and 0 <= place < n_tokens:
-                positions = range(place + 1, place + 2)
+                positions = [place]
             else:
                 raise InputError(
                     f"the segment {name!r} is at {place!r}, but the tokens after BOS are 0 to {n_tokens - 1}{ADVICE}"

@@ -3,6 +3,7 @@
 import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from functools import cache
 from itertools import combinations
 from typing import Any, Literal
 
@@ -10,14 +11,15 @@ from filable.errors import InputError
 from filable.grid.levels import NO_CORRUPTION, TaskLevel
 from filable.tasks.answers import Answers
 from filable.tasks.prompts import OTHER, Prompt, PromptSet, Split, Tokens
-from filable.tasks.settings import Settings
+from filable.tasks.settings import Settings, checked
 from filable.tasks.vocabulary import Vocabulary
 
 Axis = Literal["variant", "corruption"]
 
 BASE_KEYS = ("n_discovery", "n_eval", "batch_size", "shuffle", "means", "min_accuracy", "answer_space")
-COMMON_KEYS = ("name", "source", "variants", "corruptions", *BASE_KEYS)
+COMMON_KEYS = ("name", "source", "variants", "corruptions", "min_effect", *BASE_KEYS)
 MAX_PROMPTS = 100_000
+MIN_EFFECT = 0.3333  # as in conf/task/base.yaml, for a task that spells out the other keys itself
 
 
 class Task(ABC):
@@ -35,7 +37,11 @@ class Task(ABC):
         self.min_accuracy = settings.get("min_accuracy", float)
         if not 0 <= self.min_accuracy <= 1:
             raise InputError(f"task.min_accuracy is a share from 0 to 1, not {self.min_accuracy}")
+        self.min_effect = settings.values.get("min_effect", MIN_EFFECT)
+        if self.min_effect is not None and not 0 <= checked(self.min_effect, float, "task.min_effect") <= 1:
+            raise InputError(f"task.min_effect is null or a share from 0 to 1, not {self.min_effect}")
         self.vocabulary = vocabulary
+        self._respellings, self._spell = cache(vocabulary.respellings), cache(vocabulary.spell)
         self.answers = Answers(vocabulary, settings.choice("answer_space", ("add", "keep")))
         self.variants = _levels(settings.section("variants")) or {"default": TaskLevel(name="default")}
         self.corruptions = _levels(settings.section("corruptions"))
@@ -63,10 +69,19 @@ class Task(ABC):
     def prompts(self, variant: TaskLevel, seed: int, corruptions: Sequence[TaskLevel]) -> PromptSet:
         first = next(iter(self.corruptions.values()))
         levels = {level.name: level for level in (first, *corruptions)}
+        for level, other_level in combinations(corruptions, 2):
+            if level.settings and level.settings == other_level.settings:  # each would still draw its own words
+                raise InputError(
+                    f"the corruptions {level.name} and {other_level.name} are equal, so one would count twice"
+                )
         prompts = self._draw(variant, seed, list(levels.values()))
+        if self.means == "padded" and not self.vocabulary.prefix and len({len(each.clean) for each in prompts}) > 1:
+            raise InputError(f"task.means=padded pads with BOS, and {self.vocabulary.model} has none: use by_length")
         for one, other in combinations(dict.fromkeys(level.name for level in corruptions), 2):
             if all(prompt.corrupt[one] == prompt.corrupt[other] for prompt in prompts):
                 raise InputError(f"the corruptions {one} and {other} give the same prompts, so one would count twice")
+        answers = sorted({token for prompt in prompts for token in (*prompt.answers, *prompt.wrong_answers)})
+        respellings = {token: self._respellings(token) for token in answers}
         return PromptSet(
             discovery=self._ordered(prompts[: self.n_discovery]),
             evaluation=self._ordered(prompts[self.n_discovery :]),
@@ -74,6 +89,9 @@ class Task(ABC):
             means=self.means,
             first_corruption=first.name,
             segment_names=(*self.segments, OTHER),
+            has_bos=bool(self.vocabulary.prefix),
+            respellings=respellings,
+            texts={token: self._spell(token) for token in sorted(set(answers).union(*respellings.values()))},
         )
 
     @property
@@ -128,8 +146,6 @@ def segment_names(names: Iterable[str]) -> tuple[str, ...]:
     for name in own:
         if name == "none" or "/" in name:
             raise InputError(f"a segment cannot be called {name!r}: claims reserve `none` and the slash")
-    if not own:
-        raise InputError("no segment is named, and the claims for an affected person need one")
     return own
 
 
