@@ -139,11 +139,11 @@ def test_fewer_than_two_named_segments_rank_nothing(dataset, segments):
 
 def test_a_sentence_speaks_of_what_was_measured():
     def sentence(claim_map, addressee, key):
-        return claim_map.wording(["a", "b", "other"], addressee).sentence(addressee, key)
+        return claim_map.wording(["a", "b", "other"], addressee, 12).sentence(addressee, key)
 
     assert sentence(replace(DEFAULT, size_bounds=(0.9,)), "overseer", "late/sparse") == (
         "The circuit that was found for this task uses under 90% of the model's heads and MLPs. "
-        "The late third of the layers holds the most of them."
+        "Of three bands of layers, the late one (layers 8 to 11) holds the most of them."
     )
     assert "or ties for that" in sentence(PAPER, "overseer", "early")
     assert "between 11.2% and 44.7%" in sentence(DEFAULT, "affected", "a/moderate")

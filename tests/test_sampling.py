@@ -195,5 +195,8 @@ def test_a_few_cells_of_many_rows_never_pass_for_many_draws(axes, tmp_path, caps
     assert main(command) == 1
     assert "A sample of 4 of the grid's 200 cells" in capsys.readouterr().out
     pd.DataFrame(rows).drop(columns="variant").to_csv(path, index=False)
+    assert main(command) == 1
+    assert "A sample of 4 of the grid's 200 cells" in capsys.readouterr().out
+    pd.DataFrame(rows).drop(columns="objective").to_csv(path, index=False)
     assert main(command) == 2
     assert "which rows were drawn together" in capsys.readouterr().err

@@ -21,6 +21,8 @@ from filable.circuits.transformer import Transformer
 from filable.grid.levels import Ablation, Cell
 from filable.tasks.prompts import PromptSet, Split
 
+ROUNDING = 1e-5  # of a logit difference in fp32
+
 
 class NativeEngine:
     def __init__(self, model: Transformer, chunk_tokens: int) -> None:
@@ -66,6 +68,7 @@ class NativeEngine:
         falls = (measured[0] - measured[3:]).mean(axis=1) if ranks else np.full(len(names), np.nan)
         if not np.isfinite([*measured[1], *falls[: len(names) * ranks]]).all():
             raise FloatingPointError("the ablated model's logits are NaN or infinite")
+        falls[np.abs(falls) < ROUNDING * np.abs(measured[0]).mean()] = 0  # or noise would rank
         return Effects(measured[0], measured[1], measured[2], falls)
 
     def scores(self, prompts: PromptSet, cells: Sequence[Cell]) -> Iterator[tuple[Cell, np.ndarray]]:

@@ -57,9 +57,12 @@ class Circuits:
     @cached_property
     def band_counts(self) -> np.ndarray:
         """[circuit, band]: the components in each third of the depth."""
-        layer = np.arange(self.graph.n_components) // (self.graph.n_heads + 1)
-        band = len(BANDS) * layer // self.graph.n_layers
+        band = bands_of(self.graph.n_layers).repeat(self.graph.n_heads + 1)
         return np.stack([self.members[:, band == index].sum(axis=1) for index in range(len(BANDS))], axis=1)
+
+
+def bands_of(n_layers: int) -> np.ndarray:
+    return len(BANDS) * np.arange(n_layers) // n_layers
 
 
 def heads_of(graph: Graph, members: np.ndarray) -> np.ndarray:

@@ -64,16 +64,16 @@ class ClaimMap:
     def reads_effects(self, addressee: str) -> bool:
         return self.function is None and self.rank_by == "effect" and addressee == "affected"
 
-    def wording(self, segments: Sequence[str], addressee: str) -> Wording:
+    def wording(self, segments: Sequence[str], addressee: str, n_layers: int) -> Wording:
         by_effect = self.reads_effects(addressee)
         ranked = [name for name in segments if name != OTHER or (self.rank_other and not by_effect)]
-        return Wording(self.size_bounds, ranked, by_effect, self.even_margin)
+        return Wording(self.size_bounds, ranked, by_effect, self.even_margin, n_layers)
 
     def claims(self, circuits: Circuits, addressee: str, granularity: str) -> Claims:
         """Where the claim reads effects, every circuit must have them."""
         if self.function is not None:
             return self._own_claims(circuits, addressee, granularity)
-        wording = self.wording(circuits.segments, addressee)
+        wording = self.wording(circuits.segments, addressee, circuits.graph.n_layers)
         first, second = (partial(self._segment, wording, place) for place in (0, 1))
         rules: list[Callable[[Circuits], _Part]] = (
             [self._band, self._size_class, first] if addressee == "overseer" else [first, self._size_class, second]

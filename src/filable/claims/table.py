@@ -107,11 +107,17 @@ def read_claims_table(path: Path | str, axes: Sequence[str] | None = None, na: s
             table[name] = parsed(lambda cell, name=name: _count(name, cell, delimiter), cells)
     if MEASUREMENT in columns:
         table[MEASUREMENT] = parsed(_unguarded, columns[MEASUREMENT])
-    elif set(CELL_AXES) <= set(names) and not set(CELL_AXES) <= set(wanted):  # whichever axes are shown, a cell is one
-        table[MEASUREMENT] = pd.MultiIndex.from_arrays([parsed(_unguarded, columns[x]) for x in CELL_AXES]).factorize()[
-            0
-        ]
+    elif (cell := _cell_columns(names)) and not set(CELL_AXES) <= set(wanted):  # whichever axes are shown
+        table[MEASUREMENT] = pd.MultiIndex.from_arrays([parsed(_unguarded, columns[x]) for x in cell]).factorize()[0]
     return table
+
+
+def _cell_columns(names: list[str]) -> list[str]:
+    """Those that name a ranking, if the table is a sweep's, whole or with some columns removed."""
+    if set(CELL_AXES) <= set(names):
+        return list(CELL_AXES)
+    is_sweep = {"objective", "ablation"} <= set(names) and {"metric", "threshold"} & set(names)
+    return [name for name in names if name not in ("metric", "threshold")] if is_sweep else []
 
 
 def _starts_with_units(columns: dict[str, list[str]]) -> bool:

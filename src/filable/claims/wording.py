@@ -3,6 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+import numpy as np
+
+from filable.claims.circuits import BANDS, bands_of
 from filable.tasks.prompts import OTHER
 
 EVEN = "even"
@@ -26,6 +29,7 @@ class Wording:
     ranked: Sequence[str]  # the segments that take part in a ranking
     by_effect: bool
     even_margin: float | None
+    n_layers: int
 
     def sentence(self, addressee: str, key: str) -> str:
         parts = key.split("/")
@@ -43,10 +47,12 @@ class Wording:
         text = f"{subject} uses {self._amount(size) if size else 'some'} of the model's heads and MLPs."
         if band == EVEN:
             margin = f"{100 * (self.even_margin or 0):g}%"
-            return f"{text} No third of the layers leads the next by more than {margin} of those that it uses."
+            return f"{text} Of three bands of layers, none leads the next by more than {margin} of those that it uses."
         if band:
             ties = ", or ties for that" * (self.even_margin is None)
-            return f"{text} The {band} third of the layers holds the most of them{ties}."
+            layers = np.flatnonzero(bands_of(self.n_layers) == BANDS.index(band))
+            where = f"layers {layers[0]} to {layers[-1]}" if len(layers) > 1 else f"layer {layers[0]}"
+            return f"{text} Of three bands of layers, the {band} one ({where}) holds the most of them{ties}."
         return text
 
     def _amount(self, size: str) -> str:

@@ -39,4 +39,6 @@ def _check(arguments: argparse.Namespace) -> int:
         evidence = replace(evidence, afterthoughts=[*evidence.afterthoughts, f"α = {alpha} was chosen after the run"])
     verdict = multiverse.verdict(alpha)
     print(brief(point_estimates(multiverse) | counts(multiverse) | context(evidence) | {"verdict": {alpha: verdict}}))
+    if 2 * tolerance(alpha) >= 1:
+        print(f"α is the share that may disagree, and no confidence level: at {alpha}, opposite claims can both pass.")
     return 0 if verdict == "filable" else 1

@@ -194,7 +194,7 @@ def sentences_of(dataset: xr.Dataset, addressee: str, granularity: str) -> dict[
     stored = json.loads(dataset.attrs["claim_map"]).get("sentences", {}).get(addressee, {}).get(granularity, {})
     if (claim_map := stored_claim_map(dataset.attrs["claim_map"])).function:
         return stored
-    wording = claim_map.wording(segments_of(dataset, claim_map), addressee)
+    wording = claim_map.wording(segments_of(dataset, claim_map), addressee, graph_of(dataset).n_layers)
     return {key: wording.sentence(addressee, key) for key in stored}
 
 
