@@ -1,11 +1,13 @@
 PYTHON ?= python3
 BIN := .venv/bin
+PIP := $(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt
+PRODUCT := .venv/.product
 INSTALLED := .venv/.installed
 QUICK := multirun/quick
 
 .PHONY: quick test lint verify install benchmark benchmark-gpu
 
-quick: $(INSTALLED)
+quick: $(PRODUCT)
 	$(BIN)/python discover.py -m study=quick hydra.sweep.dir=$(QUICK)
 	$(BIN)/filable report $(QUICK)/results.nc --out $(QUICK)/report
 
@@ -16,8 +18,9 @@ lint: $(INSTALLED)
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
 
-verify: $(INSTALLED)
+verify: $(PRODUCT)
 	$(BIN)/filable verify
 
 benchmark: $(INSTALLED)
@@ -29,9 +32,13 @@ benchmark-gpu:
 
 install: $(INSTALLED)
 
-$(INSTALLED): pyproject.toml constraints.txt
+$(PRODUCT): pyproject.toml constraints.txt
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt -e '.[dev]'
+	$(PIP) -e .
+	touch $@
+
+$(INSTALLED): $(PRODUCT)
+	$(PIP) -e '.[dev]'
 # auto-circuit's vscode-tqdm writes an older tqdm over the real one's files.
-	$(BIN)/pip install --quiet --disable-pip-version-check -c constraints.txt --force-reinstall --no-deps tqdm
+	$(PIP) --force-reinstall --no-deps tqdm
 	touch $@

@@ -4,38 +4,38 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from filable.registration.published import Studies
-from filable.registration.quotes import print_tables
-from filable.results.claims import Selected
-from filable.stats.flips import flip_rate
-from filable.stats.headline import Record
+import filable
+from filable.publication import Studies, print_tables
+from filable.stats import flip_rate
 
 SIZES = (10, 100, 500)
+CELL = ["objective", "ablation", "corruption", "variant", "seed"]
 
 
-def sizes(studies: Studies) -> Iterator[Record]:
-    multiverse = studies["paper"].evidence.multiverse
-    kept = multiverse.counted[multiverse.kept]
+def sizes(studies: Studies) -> Iterator[dict]:
+    kept = filable.load(studies["paper"].folder).table.query("status == 'ok'")
     for size in SIZES:
-        at = multiverse.size == size
-        rows = kept[at]
+        rows = kept[kept["n_edges"] == size]
         by_prompts = rows.groupby(["variant", "seed"], observed=True)["claim"].agg(flip_rate)
         yield {
             "Edges": size,
-            "Cells": len(set(multiverse.cell[at])),
+            "Cells": len(rows.drop_duplicates(CELL)),
             "F": flip_rate(rows["claim"]),
             "Range over prompt sets": [by_prompts.min(), by_prompts.max()],
             "F without batch_all_mean": flip_rate(rows["claim"][rows["ablation"] != "batch_all_mean"]),
         }
 
 
-def near_ties(studies: Studies) -> Iterator[Record]:
+def near_ties(studies: Studies) -> Iterator[dict]:
     """Of the ten-edge circuits under `batch_all_mean`: those whose band leads by one component or none."""
-    evidence = studies["paper"].evidence
-    kept = evidence.multiverse.counted[evidence.multiverse.kept]
-    rows = kept[(kept["n_edges"] == SIZES[0]) & (kept["ablation"] == "batch_all_mean")]
-    selected = Selected(evidence.dataset, rows.index.to_numpy())
-    _, second, first = np.sort(selected.circuits.band_counts, axis=1).T
+    audit = filable.load(studies["paper"].folder)
+    rows = audit.table.query("status == 'ok' and ablation == 'batch_all_mean'")
+    counts = []
+    for row in rows[rows["n_edges"] == SIZES[0]].drop_duplicates(CELL).to_dict("records"):
+        circuit = audit.circuit(**{axis: row[axis] for axis in [*CELL, "metric", "threshold"]})
+        layers = np.array([int(name[1:].partition(".")[0]) for name in circuit.components])
+        counts.append(np.bincount(3 * layers // audit.dataset.attrs["n_layers"], minlength=3))
+    _, second, first = np.sort(counts, axis=1).T
     yield {"circuits": len(first), "near_ties": int((first - second <= 1).sum())}
 
 

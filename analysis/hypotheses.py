@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 
-from filable.registration.published import Studies, Study
-from filable.registration.quotes import print_tables, shown
-from filable.report.evidence import load_evidence
-from filable.report.words import plain_verdict
-from filable.stats.headline import Record, headline
-from filable.stats.hypotheses import FLIP_THRESHOLD
+import filable
+from filable.publication import Studies, Study, print_tables, shown
+from filable.stats import summarise
 
 STUDIES = ("paper", "ioi", "pythia", "greater_than")
+FLIP_THRESHOLD = 0.20
 MODAL_THRESHOLD = 0.80
 LOW_KAPPA = 0.10
 LOW_OVERLAP = 0.10
@@ -19,7 +17,7 @@ def published(studies: Studies) -> dict[str, Study]:
     return {name: studies[name] for name in STUDIES if name in studies}
 
 
-def verdicts(studies: Studies) -> Iterator[Record]:
+def verdicts(studies: Studies) -> Iterator[dict]:
     for name, study in published(studies).items():
         report, sample = study.report, study.report["sample"]
         yield {
@@ -29,11 +27,11 @@ def verdicts(studies: Studies) -> Iterator[Record]:
             "F": report["flip_rate"],
             "π*": report["modal_share"],
             "Modal claim": report["modal_claim"],
-            "Verdict": plain_verdict(report["verdict"]).removesuffix("."),
+            "Verdict": ", ".join(map(shown, dict.fromkeys(report["verdict"].values()))).capitalize(),
         }
 
 
-def outcomes(studies: Studies) -> Iterator[Record]:
+def outcomes(studies: Studies) -> Iterator[dict]:
     for name, study in published(studies).items():
         for hypothesis, row in study.report["hypotheses"].items():
             yield {
@@ -47,11 +45,11 @@ def outcomes(studies: Studies) -> Iterator[Record]:
             }
 
 
-def replication(studies: Studies) -> Iterator[Record]:
+def replication(studies: Studies) -> Iterator[dict]:
     """A study replicates if both of its rows do."""
     for name, study in published(studies).items():
         for granularity in ("coarse", "medium"):
-            found = headline(load_evidence(study.folder, granularity=granularity).multiverse)
+            found = summarise(filable.load(study.folder, granularity=granularity).multiverse)
             flips, modal = (
                 found[f"{key}_ci" if found["sample"] else f"{key}_cell_ci"] for key in ("flip_rate", "modal_share")
             )
@@ -68,7 +66,7 @@ def replication(studies: Studies) -> Iterator[Record]:
             }
 
 
-def _conclusions(report: Record) -> dict[str, tuple[bool, str]]:
+def _conclusions(report: dict) -> dict[str, tuple[bool, str]]:
     """Each of the paper's conclusions: whether it holds, and the figure that decides it."""
     axes = {axis: row for axis, row in report["within_axis"].items() if row["flip_rate"] is not None}
     lever = min(axes, key=lambda axis: axes[axis]["flip_rate"])
@@ -101,7 +99,7 @@ def _conclusions(report: Record) -> dict[str, tuple[bool, str]]:
     }
 
 
-def conclusions(studies: Studies) -> Iterator[Record]:
+def conclusions(studies: Studies) -> Iterator[dict]:
     found = {name: _conclusions(study.report) for name, study in published(studies).items() if name in STUDIES[:2]}
     for conclusion in _conclusions(studies["paper"].report):
         yield {"The paper's conclusion": conclusion} | {

@@ -5,18 +5,17 @@ from dataclasses import replace
 
 import numpy as np
 
-from filable.registration.published import Studies, Study
-from filable.registration.quotes import print_tables, shown
-from filable.stats.criterion import ALPHAS
-from filable.stats.headline import Record
+import filable
+from filable.publication import Studies, Study, print_tables, shown
 
+ALPHAS = ("0.05", "0.1", "0.2")
 SIZES = (3, 5, 10, 15, 20, 30, 50, 100, 300)
 SAMPLES = 500
 DRAWS = 1000  # for each sample's intervals
 
 
-def _coverage(study: Study) -> Iterator[Record]:
-    grid, report, rng = study.evidence.multiverse.as_sample(), study.report, np.random.default_rng(0)
+def _coverage(study: Study) -> Iterator[dict]:
+    grid, report, rng = filable.load(study.folder).multiverse.as_sample(), study.report, np.random.default_rng(0)
     for size in SIZES:
         hits = []
         for seed in range(SAMPLES):
@@ -37,11 +36,11 @@ def _coverage(study: Study) -> Iterator[Record]:
         yield {"Cells": size} | {key: v if "Width" in key else shown(v, 1, "%") for key, v in means.items()}
 
 
-def paper(studies: Studies) -> Iterator[Record]:
+def paper(studies: Studies) -> Iterator[dict]:
     return _coverage(studies["paper"])
 
 
-def ioi(studies: Studies) -> Iterator[Record]:
+def ioi(studies: Studies) -> Iterator[dict]:
     return _coverage(studies["ioi"])
 
 

@@ -4,11 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from filable.registration.published import Studies
-from filable.registration.quotes import print_tables, shown
-from filable.results.claims import Selected
-from filable.stats.agreement import agreement
-from filable.stats.headline import Record
+import filable
+from filable.publication import Studies, print_tables, shown
+from filable.stats import agreement
 
 TOLERANCE = 0.1
 
@@ -91,22 +89,20 @@ N_CLAIMS = 7561
 VARIANCE = {"ablation × corruption": 0.788, "residual": 0.115, "ablation": 0.044, "threshold": 0.041, "metric": 0.007}
 
 
-def _beside(name: str, theirs: float | None, ours: float | None) -> Record:
+def _beside(name: str, theirs: float | None, ours: float | None) -> dict:
     """A star marks a figure that is off by more than the tolerance."""
     off = theirs is not None and ours is not None and abs(ours - theirs) > TOLERANCE
     return {f"{name}, published": theirs, f"{name}, ours": shown(ours) + " ★" * off}
 
 
-def _by_row_number(studies: Studies) -> Record:
+def _by_row_number(studies: Studies) -> dict:
     """Agreement as the paper took it: over all pairs, whether or not they were run on the same prompts."""
-    evidence = studies["paper"].evidence
-    multiverse = evidence.multiverse
-    selected = Selected(evidence.dataset, multiverse.counted.index[multiverse.kept].to_numpy())
-    correct = selected.by_cell("correct")[selected.cell, selected.rung][selected.circuit] == 1
-    return agreement(correct, multiverse.claim, np.zeros(len(correct), dtype=int), draws=0)
+    audit = filable.load(studies["paper"].folder)
+    claims = audit.table.query("status == 'ok'")["claim"]
+    return agreement(audit.correct.to_numpy(), claims, np.zeros(len(claims), dtype=int), draws=0)
 
 
-def headline(studies: Studies) -> Iterator[Record]:
+def headline(studies: Studies) -> Iterator[dict]:
     report, unmatched = studies["paper"].report, _by_row_number(studies)
     for name, theirs, ours in (
         ("F", 0.7316, report["flip_rate"]),
@@ -125,20 +121,20 @@ def headline(studies: Studies) -> Iterator[Record]:
         yield {"Figure": name} | dict(zip(("Published", "Ours"), _beside(name, theirs, ours).values(), strict=True))
 
 
-def discards(studies: Studies) -> Iterator[Record]:
+def discards(studies: Studies) -> Iterator[dict]:
     ours = studies["paper"].report["discards"]
     for axis, levels in KEPT.items():
         for level, (kept, run) in levels.items():
             yield {"Axis": axis, "Level": level} | _beside("Discard rate", 1 - kept / run, ours[axis][level]["rate"])
 
 
-def classes(studies: Studies) -> Iterator[Record]:
+def classes(studies: Studies) -> Iterator[dict]:
     ours = {row["claim"]: row["share"] for row in studies["paper"].report["classes"]}
     for claim in TABLE_4 | ours:
         yield {"Claim": claim} | _beside("Share", TABLE_4.get(claim, 0.0), ours.get(claim, 0.0))
 
 
-def granularities(studies: Studies) -> Iterator[Record]:
+def granularities(studies: Studies) -> Iterator[dict]:
     for row in studies["paper"].report["claim_grid"]:
         n_classes, flips, modal = TABLE_5[row["addressee"], row["granularity"]]
         yield (
@@ -149,7 +145,7 @@ def granularities(studies: Studies) -> Iterator[Record]:
         )
 
 
-def axes(studies: Studies) -> Iterator[Record]:
+def axes(studies: Studies) -> Iterator[dict]:
     ours = studies["paper"].report["within_axis"]
     for axis, flips in TABLE_6.items():
         yield (
@@ -157,7 +153,7 @@ def axes(studies: Studies) -> Iterator[Record]:
         )
 
 
-def sizes(studies: Studies) -> Iterator[Record]:
+def sizes(studies: Studies) -> Iterator[dict]:
     report = studies["paper"].report
     for size, (n_claims, flips, null) in TABLE_7.items():
         ours, our_null = report["by_size"].get(str(size), {}), report["null"]["by_size"].get(str(size), {})
@@ -169,7 +165,7 @@ def sizes(studies: Studies) -> Iterator[Record]:
         )
 
 
-def variance(studies: Studies) -> Iterator[Record]:
+def variance(studies: Studies) -> Iterator[dict]:
     ours = studies["paper"].report["variance_components"]
     for source in sorted(ours, key=lambda name: -ours[name]["share"]):
         yield {"Source": source} | _beside("Share", VARIANCE.get(source), ours[source]["share"])

@@ -1,14 +1,15 @@
-"""F within each axis: what is left of the flip rate when that one choice is standardised."""
+"""F within each axis of FILE: what is left of the flip rate when that one choice is standardised."""
 
-from filable.report.options import run_analysis
-from filable.report.terminal import within_table
-from filable.stats.headline import within_axis
-from filable.stats.multiverse import Multiverse
+import sys
 
-
-def analyse(multiverse: Multiverse) -> str:
-    return within_table(within_axis(multiverse))
-
+import filable
+from filable.publication import table
+from filable.stats import summarise
 
 if __name__ == "__main__":
-    run_analysis(analyse, __doc__)
+    within = summarise(filable.load(sys.argv[1]).multiverse)["within_axis"]
+    rows = [
+        {"Within": axis, "F": row["flip_rate"], "95% interval": row["ci"], "π*": row["modal_share"]}
+        for axis, row in within.items()
+    ]
+    print(table(rows, digits=4))

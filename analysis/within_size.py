@@ -1,21 +1,20 @@
-"""F among circuits of one size: over all sizes together, and at each."""
+"""F among the circuits of one size in FILE: over all sizes together, and at each."""
 
-from filable.report.options import run_analysis
-from filable.report.terminal import columns, within_table
-from filable.report.words import number
-from filable.stats.breakdown import by_size
-from filable.stats.headline import within_size
-from filable.stats.multiverse import Multiverse
+import sys
 
-
-def analyse(multiverse: Multiverse) -> str:
-    rows = [
-        [f"{size:,}", f"{row['n_claims']:,}", number(row["flip_rate"]), str(row["n_classes"]), row["modal_claim"]]
-        for size, row in (by_size(multiverse) or {}).items()
-    ]
-    each = columns([["Size", "Claims", "F", "Classes", "Modal claim"], *rows])
-    return f"{within_table({'circuit size': within_size(multiverse)})}\n\n{each}"
-
+import filable
+from filable.publication import table
+from filable.stats import by_size, summarise
 
 if __name__ == "__main__":
-    run_analysis(analyse, __doc__)
+    multiverse = filable.load(sys.argv[1]).multiverse
+    within = summarise(multiverse)["within_size"]
+    rows = [
+        {"Within": "circuit size", "F": within["flip_rate"], "95% interval": within["ci"], "π*": within["modal_share"]}
+    ]
+    rows += [
+        {"Within": size, "F": row["flip_rate"], "π*": row["modal_share"]}
+        | {"Claims": row["n_claims"], "Classes": row["n_classes"], "Modal claim": row["modal_claim"]}
+        for size, row in (by_size(multiverse) or {}).items()
+    ]
+    print(table(rows, digits=4))

@@ -1,3 +1,5 @@
 """Run each from the root of the checkout: python -m benchmarks.NAME --help"""
 
-import filable.circuits  # noqa: F401 - its settings of torch must come before any import of torch
+from filable.tuning import tune_process
+
+tune_process()  # as the command line does, and before any import of torch

@@ -10,56 +10,26 @@ import argparse
 import sys
 import time
 from collections.abc import Callable
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from benchmarks.synthetic import GPT2, METRICS, OBJECTIVES, PAIRS, THRESHOLDS, ioi_shaped_prompts, random_weights
-from filable.circuits.architecture import Architecture, Rotary
-from filable.circuits.curves import RUNS, Curves
-from filable.circuits.devices import find_device
-from filable.circuits.instrument import Instrument
-from filable.circuits.ladder import run_trials
-from filable.circuits.selection import Selection
-from filable.circuits.settings import EngineSettings
-from filable.grid.levels import Cell
+from filable.circuits.curves import RUNS
+from filable.engine.devices import find_device
+from filable.engine.ladder import run_trials
+from filable.engine.runner import ModelRunner
+from filable.engine.settings import EngineSettings
 from filable.tasks.prompts import PromptSet
+from synthetic.engine import GPT2, METRICS, OBJECTIVES, ioi_shaped_prompts, random_weights
+from synthetic.runs import CELLS, SMALL_MODELS, climb, largest_differences
 
 REAL_CIRCUITS = Path(__file__).with_name("gpt2_circuits.npz")
 PAPER_METRICS = [metric for metric in METRICS if metric.name != "comprehensiveness"]
 PROMPT_SETS = 10  # two variants and five seeds
-CELLS = [Cell(objective, *pair, "abba", 0) for pair in PAIRS for objective in OBJECTIVES.values()]
-
-_SMALL = replace(GPT2, n_layers=3, n_heads=4, n_kv_heads=4, d_model=32, d_head=8, d_mlp=64, n_vocab=50, config_bos=0)
-SMALL_MODELS = {
-    "gpt2": _SMALL,
-    "gpt_neox": replace(_SMALL, activation="gelu", parallel_mlp=True, rotary=Rotary(dims=4, base=100)),
-    "llama": replace(_SMALL, activation="silu", rms_norm=True, gated_mlp=True, rotary=Rotary(dims=8, base=100)),
-}
 
 
-def climb(instrument: Instrument, prompts: PromptSet, scores: dict, metrics=METRICS, thresholds=THRESHOLDS) -> dict:
-    empty = Curves.empty(len(instrument.graph.ladder), len(prompts.evaluation))
-    progress = {cell: (own, empty) for cell, own in scores.items()}
-    return dict(instrument.climb(prompts, progress, Selection(metrics, thresholds)))
-
-
-def largest_differences(shape: Architecture, device: str) -> tuple[float, float]:
-    """Between the device and the CPU: in a score, as a share of its cell's largest, and in a metric's value."""
-    prompts = ioi_shaped_prompts(16, shape.config_bos)
-    cells = [cell for cell in CELLS if cell.corruption in ("abc", "none") and cell.objective.name in ("prob", "ieg")]
-    cpu, other = (Instrument(random_weights(shape, name), EngineSettings(device=name)) for name in ("cpu", device))
-    expected, scores = dict(cpu.scores(prompts, cells)), dict(other.scores(prompts, cells))
-    expected_curves, curves = (climb(each, prompts, expected) for each in (cpu, other))
-    return (
-        max(np.abs(scores[cell] - expected[cell]).max() / np.abs(expected[cell]).max() for cell in cells),
-        max(np.nanmax(np.abs(curves[cell].values - expected_curves[cell].values)) for cell in cells),
-    )
-
-
-def replay_real_ladders(instrument: Instrument, prompts: PromptSet) -> None:
+def replay_real_ladders(runner: ModelRunner, prompts: PromptSet) -> None:
     """Run the circuits that real GPT-2 needed, a point at a time for each ablation and corruption, as a sweep does."""
     with np.load(REAL_CIRCUITS) as file:
         entry_rung, measured = file["entry_rung"], file["measured"]
@@ -68,12 +38,12 @@ def replay_real_ladders(instrument: Instrument, prompts: PromptSet) -> None:
         for point in range(measured.shape[-1]):
             trials = {}
             for cell, run in zip(*np.nonzero(measured[own, :, point]), strict=True):
-                trial = instrument.engine.simplest(CELLS[first].ablation, (RUNS[run], entry_rung[own][cell] < point))
+                trial = runner.engine.simplest(CELLS[first].ablation, (RUNS[run], entry_rung[own][cell] < point))
                 if (key := (trial[0], trial[1].tobytes())) not in done:
                     trials[key] = trial
             done |= trials.keys()
             if trials:
-                run_trials(instrument.engine, prompts, CELLS[first], list(trials.values()))
+                run_trials(runner.engine, prompts, CELLS[first], list(trials.values()))
 
 
 def record_real_circuits(results: Path) -> None:
@@ -119,18 +89,18 @@ def main() -> int:
             return 1
 
     settings = EngineSettings(device=device, precision=options.precision)
-    instrument = Instrument(random_weights(GPT2, device, options.precision), settings)
+    runner = ModelRunner(random_weights(GPT2, device, options.precision), settings)
     prompts, scores = ioi_shaped_prompts(options.prompts, GPT2.config_bos), {}
-    stages = {"profile": lambda: instrument.profile(prompts)}
+    stages = {"profile": lambda: runner.profile(prompts)}
     for name, path in (("EAP scores", "intact"), ("ieg scores", "edges")):
         cells = [cell for cell in CELLS if cell.objective.path == path]
-        stages[name] = lambda cells=cells: scores.update(instrument.scores(prompts, cells))
-    stages["ladders, real GPT-2's circuits"] = lambda: replay_real_ladders(instrument, prompts)
+        stages[name] = lambda cells=cells: scores.update(runner.scores(prompts, cells))
+    stages["ladders, real GPT-2's circuits"] = lambda: replay_real_ladders(runner, prompts)
     total = 0.0
     for name, work in stages.items():
         print(f"{name:<36}{(taken := seconds(work)):8.1f} s", flush=True)
         total += taken
-    own = seconds(lambda: climb(instrument, prompts, scores, PAPER_METRICS))
+    own = seconds(lambda: climb(runner, prompts, scores, PAPER_METRICS))
     print(f"{'ladders, its own circuits':<36}{own:8.1f} s (not in the total)")
     print(
         f"study=paper at {options.prompts} + {options.prompts} prompts, projected: {PROMPT_SETS * total / 60:.1f} min"

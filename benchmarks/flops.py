@@ -7,7 +7,7 @@ from math import prod
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from filable.circuits.kernels import Matrix
+from filable.engine.matrix import Matrix
 
 
 def executed_flops(work: Callable[[], object]) -> int:

@@ -11,11 +11,12 @@ import time
 from itertools import islice, product
 from pathlib import Path
 
-from benchmarks.workloads import task_config
-from filable.circuits.checkpoint import Checkpoint
+from filable.models.checkpoint import Checkpoint
 from filable.report.terminal import columns
 from filable.tasks.load import load_task
 from filable.tasks.records import MAX_BYTES
+from filable.tasks.vocabulary import Vocabulary
+from synthetic.prompts import task_config
 
 FILLER = "It was a long and quiet day in town. "  # ten tokens
 SEEDS = range(5)
@@ -51,7 +52,7 @@ def write(path: Path, rows: list[dict[str, str]]) -> None:
 
 def measure(config: dict, checkpoint: Checkpoint) -> list[str]:
     start = time.perf_counter()
-    task = load_task(config, checkpoint)
+    task = load_task(config, Vocabulary(checkpoint))
     loaded = time.perf_counter()
     levels = list(task.corruptions.values())
     sets = [task.prompts(variant, seed, levels) for variant in task.variants.values() for seed in SEEDS]

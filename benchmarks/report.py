@@ -1,28 +1,20 @@
-"""Wall time and peak memory of `filable report` and `filable check`, on synthetic sweeps of the paper's size and more.
-
-The targets at scale 1, on two cores: 30 s and 2 GB for a results.nc, and 10 s for its claims table.
-"""
+"""Wall time and peak memory of `filable report` and `filable check`, on synthetic sweeps of any size."""
 
 import argparse
 import json
 import multiprocessing
-import sys
 import tempfile
 from pathlib import Path
 
 from benchmarks.commands import FILABLE, measure
 
-TESTS = Path(__file__).parents[1] / "tests"
-
 
 def write_inputs(folder: Path, scale: int) -> None:
     """The paper's grid with `scale` times its seeds, so that distinct circuits grow as specifications do."""
-    sys.path.insert(0, str(TESTS))
-    from synthetic_results import GPT2, PAPER_AXES, synthetic_results
-
-    from filable.claims.table import write_csv
     from filable.results.claims import claims_table
     from filable.results.dataset import write_results
+    from filable.textfiles import write_csv
+    from synthetic.results import GPT2, PAPER_AXES, synthetic_results
 
     dataset = synthetic_results(PAPER_AXES | {"seed": list(range(5 * scale))}, GPT2, n_prompts=128, scores=False)
     write_results(dataset, folder / "results.nc")

@@ -7,16 +7,17 @@ import cProfile
 import pstats
 import sys
 
-from benchmarks.engine import climb
-from benchmarks.synthetic import ABLATIONS, METRICS, OBJECTIVES
-from benchmarks.workloads import real_prompts
-from filable.circuits import attribution, gradients, kernels, metrics, patching, routing
-from filable.circuits.checkpoint import Checkpoint
-from filable.circuits.instrument import Instrument
-from filable.circuits.lanes import Lanes
-from filable.circuits.settings import EngineSettings
-from filable.circuits.transformer import Transformer
-from filable.grid.levels import Cell
+from filable.engine import attribution, gradients, kernels, metrics, patching, routing
+from filable.engine.matrix import Matrix
+from filable.engine.parallel import ParallelPasses
+from filable.engine.runner import ModelRunner
+from filable.engine.settings import EngineSettings
+from filable.engine.transformer import Transformer
+from filable.levels import Cell
+from filable.models.checkpoint import Checkpoint
+from synthetic.engine import ABLATIONS, METRICS, OBJECTIVES
+from synthetic.prompts import real_prompts
+from synthetic.runs import climb
 
 # No stage calls another of its own phase.
 SCORING = {
@@ -28,7 +29,7 @@ SCORING = {
 CLIMBING = {
     "routing": routing.route,
     "mixing inputs": kernels.combine,
-    "per-head projections": kernels.Matrix.read_each,
+    "per-head projections": Matrix.read_each,
     "attention": Transformer.attend,
     "MLPs": Transformer.mlp,
     "sources' differences": patching._Pass._send,
@@ -49,13 +50,13 @@ def show(phase: str, stages: dict, work) -> None:
 
 if __name__ == "__main__":
     prompts = real_prompts("gpt2", "ioi", int(sys.argv[1]) if sys.argv[1:] else 16)
-    instrument, scores = Instrument(Checkpoint("gpt2"), EngineSettings(device="cpu")), {}
-    instrument.native.lanes = Lanes(instrument.native.model.device, 1)  # the profiler sees one thread
+    runner, scores = ModelRunner(Checkpoint("gpt2"), EngineSettings(device="cpu")), {}
+    runner.native.parallel = ParallelPasses(runner.native.model.device, 1)  # the profiler sees one thread
     ablations = [ablation for ablation in ABLATIONS.values() if ablation.reads_corruption]
     objectives = [OBJECTIVES[name] for name in ("prob", "logit_exp", "logprob", "logit_diff")]
     eap = [Cell(objective, ablation, "abc", "abba", 0) for objective in objectives for ablation in ablations]
     ieg = [Cell(OBJECTIVES["ieg"], ABLATIONS["mean_corrupt"], "abc", "abba", 0)]
     print("| Phase | Time | Stages |\n|---|---|---|")
-    show("scores of one `ieg` cell", SCORING, lambda: list(instrument.scores(prompts, ieg)))
-    show(f"scores of {len(eap)} EAP cells", SCORING, lambda: scores.update(instrument.scores(prompts, eap)))
-    show("their ladders", CLIMBING, lambda: climb(instrument, prompts, scores, METRICS[:4]))
+    show("scores of one `ieg` cell", SCORING, lambda: list(runner.scores(prompts, ieg)))
+    show(f"scores of {len(eap)} EAP cells", SCORING, lambda: scores.update(runner.scores(prompts, eap)))
+    show("their ladders", CLIMBING, lambda: climb(runner, prompts, scores, METRICS[:4]))

@@ -1,7 +1,6 @@
 """Wall time and peak memory of planning, rerunning and gathering `study=paper`, whose store is filled with noise.
 
-The targets at scale 1, on two cores: --help 1 s, a dry run 3 s, a finished sweep's rerun 10 s, and gathering 30 s and
-2 GB. Scale 10 has ten times the seeds, needs 6 GB of disk, and may take ten times as long.
+Scale 10 has ten times the seeds, and needs 6 GB of disk.
 """
 
 import argparse
@@ -23,10 +22,11 @@ def fill_store(arguments: list[str]) -> None:
     from filable.circuits.behaviour import Effects, Profile
     from filable.circuits.curves import Curves
     from filable.cli import main
-    from filable.grid.plan import make_plan
-    from filable.results.store import Ranking, Store
+    from filable.plan.layout import make_plan
+    from filable.store.files import Ranking, Store
+    from synthetic.ladders import rungs_of
 
-    with mock.patch("filable.grid.sweeper.sweep", return_value=0) as unstarted:
+    with mock.patch("filable.commands.hydra_app.sweep", return_value=0) as unstarted:
         main(arguments)
     plan = make_plan(unstarted.call_args.args[0])
     store, graph, random = Store(plan.store), plan.graph, np.random.default_rng(0)
@@ -37,16 +37,16 @@ def fill_store(arguments: list[str]) -> None:
     scores = random.standard_normal(graph.n_edges, np.float32)
     ones = np.ones(len(prompts.evaluation))
     effects = Effects(ones, 0 * ones, -ones, random.random(len(prompts.segment_names) - 1))
-    rungs = graph.entry_rungs(scores)
+    rungs = rungs_of(graph, scores)
     for shift, planned in enumerate(cell for cell in plan.cells if not cell.excluded):
         ranking = Ranking(np.roll(scores, shift), np.roll(rungs, shift), "cpu")
-        curves = Curves.empty(len(graph.ladder), len(prompts.evaluation))
+        curves = Curves.empty(len(plan.ladder), len(prompts.evaluation))
         runs, points, values = curves.values.shape
         pace = random.uniform(1, 2.5, (runs, 1, values))
         curves.values[...] = np.minimum(1, np.linspace(0, 1, points)[:, None] * pace)
         curves.correct[...] = random.integers(2, size=curves.correct.shape)
         store.save_effects(planned.names.effects, effects)
-        store.save_ranking(planned.names, ranking)
+        store.save_ranking(planned.names.ranking, ranking)
         store.save_curves(planned.names, ranking.tag, curves)
 
 

@@ -12,16 +12,18 @@ from unittest import mock
 import numpy as np
 import torch
 
-from benchmarks.engine import climb, seconds
+from benchmarks.engine import seconds
 from benchmarks.flops import executed_flops, matmul_ceiling
-from benchmarks.synthetic import ABLATIONS, METRICS, OBJECTIVES
-from benchmarks.workloads import real_prompts
-from filable.circuits.checkpoint import Checkpoint
-from filable.circuits.instrument import Instrument
-from filable.circuits.reference import AutoCircuitEngine, hooked_transformer
-from filable.circuits.settings import EngineSettings
-from filable.grid.levels import Cell, Objective, Threshold
+from filable.circuits.ranking import ladder_of
+from filable.engine.reference import AutoCircuitEngine, hooked_transformer
+from filable.engine.runner import ModelRunner
+from filable.engine.settings import EngineSettings
+from filable.levels import Cell, Objective
+from filable.models.checkpoint import Checkpoint
 from filable.tasks.prompts import PromptSet
+from synthetic.engine import ABLATIONS, METRICS, NEVER_MET, OBJECTIVES
+from synthetic.prompts import real_prompts
+from synthetic.runs import climb
 
 CPU = torch.device("cpu")
 IEG_STEPS = 2  # auto-circuit's steps all cost the same, so a few tell the cost of 50
@@ -32,21 +34,21 @@ def cell(objective: Objective, ablation: str = "resample") -> Cell:
 
 
 def native_costs(checkpoint: Checkpoint, prompts: PromptSet) -> dict[str, float]:
-    instrument = Instrument(checkpoint, EngineSettings(device="cpu"))
+    runner = ModelRunner(checkpoint, EngineSettings(device="cpu"))
 
     def whole_cell(objective: Objective) -> None:
         """Scores and all ten rungs, with no activation cached."""
-        instrument.native.forget()
-        scores = dict(instrument.scores(prompts, [cell(objective)]))
-        climb(instrument, prompts, scores, METRICS[:1], [Threshold(name="never met", tau=-np.inf)])
+        runner.native.forget()
+        scores = dict(runner.scores(prompts, [cell(objective)]))
+        climb(runner, prompts, scores, METRICS[:1], [NEVER_MET])
 
     whole_cell(OBJECTIVES["prob"])  # untimed, as for the peers
     costs = {name: seconds(partial(whole_cell, OBJECTIVES[name])) for name in ("logit_diff", "ieg")}
 
     def ieg() -> None:
-        list(instrument.scores(prompts, [cell(OBJECTIVES["ieg"], "mean_corrupt")]))
+        list(runner.scores(prompts, [cell(OBJECTIVES["ieg"], "mean_corrupt")]))
 
-    with mock.patch.object(instrument.native.lanes, "map", lambda work, items, own: [work(i, own[0]) for i in items]):
+    with mock.patch.object(runner.native.parallel, "map", lambda work, items, own: [work(i, own[0]) for i in items]):
         flops = executed_flops(ieg)  # the counter sees one thread
     ceilings = [matmul_ceiling()]
     costs["ieg_rate"] = flops / seconds(ieg)
@@ -59,7 +61,7 @@ def auto_circuit_costs(checkpoint: Checkpoint, prompts: PromptSet) -> dict[str, 
     scores = dict(engine.scores(prompts, [eap]))[eap]  # untimed: it also grows the heap
     costs = {"scores": seconds(lambda: list(engine.scores(prompts, [eap])))}
     costs["step"] = (seconds(lambda: list(engine.scores(prompts, [ieg]))) - costs["scores"]) / IEG_STEPS
-    sizes = list(engine.graph.ladder)
+    sizes = list(ladder_of(engine.graph))
     costs["rung"] = seconds(lambda: engine.run(prompts, resample, eap.corruption, "keep", scores, sizes)) / len(sizes)
     return costs
 
@@ -93,12 +95,12 @@ def eap_ig_costs(checkpoint: Checkpoint, prompts: PromptSet) -> dict[str, float]
         attribute(model, graph, batches(prompts.discovery), logit_diff, method="EAP", quiet=True)
 
     def climb() -> None:
-        for size in checkpoint.architecture.graph.ladder:
+        for size in ladder_of(checkpoint.architecture.graph):
             graph.apply_topn(size, absolute=True)
             evaluate_graph(model, graph, batches(prompts.evaluation), logit_diff, quiet=True, skip_clean=True)
 
     score()
-    return {"scores": seconds(score), "rung": seconds(climb) / len(checkpoint.architecture.graph.ladder)}
+    return {"scores": seconds(score), "rung": seconds(climb) / len(ladder_of(checkpoint.architecture.graph))}
 
 
 if __name__ == "__main__":

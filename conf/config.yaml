@@ -24,6 +24,7 @@ store: multirun/store
 dry_run: false
 sample: null # with -m: run only this many cells, drawn uniformly
 sample_seed: 0
+axes: [] # files that define further axes: see docs/architecture.md
 
 study:
   count_duplicates: false # true: levels that compute the same each count

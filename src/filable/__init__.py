@@ -1,1 +1,22 @@
-"""Is a circuit-level explanation stable enough to file?"""
+"""Is a circuit-level explanation stable enough to file? docs/api.md describes the names below."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from filable.api.calls import audit, discover, load
+    from filable.api.objects import Audit, Circuit
+    from filable.errors import InputError
+
+__all__ = ["Audit", "Circuit", "InputError", "audit", "discover", "load"]
+
+
+def __getattr__(name: str) -> Any:
+    """On first use, so that the command line's --help does not wait for xarray."""
+    if name not in __all__:
+        raise AttributeError(f"module 'filable' has no attribute {name!r}")
+    return getattr(import_module("filable.api.calls"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,2 +1,2 @@
-_target_: hydra_plugins.filable_plugins.GridSweeper
+_target_: hydra_plugins._filable.GridSweeper
 jobs: null # how many jobs share the work; null lets the launcher choose

@@ -5,7 +5,7 @@ from typing import get_args
 
 import numpy as np
 
-from filable.grid.levels import Metric, Run, Value
+from filable.levels import Metric, Run, Value
 
 RUNS: tuple[Run, ...] = get_args(Run)
 VALUES: tuple[Value, ...] = get_args(Value)

@@ -6,27 +6,10 @@ from functools import cached_property
 
 import numpy as np
 
-from filable.circuits.graph import Graph
+from filable.circuits.sets import CircuitSet
+from filable.models.graph import Graph
 
 BANDS = ("early", "middle", "late")
-_CELLS_AT_ONCE = 128
-
-
-def component_entry_rungs(graph: Graph, entry_rung: np.ndarray) -> np.ndarray:
-    """[cell, edge] to [2, cell, component]: its first rung with an edge, and with a path to the logits."""
-    never, stops = np.iinfo(entry_rung.dtype).max, graph.fan_in.cumsum()
-    inputs = list(zip(graph.destination_component + 1, stops - graph.fan_in, stops, strict=True))
-    found = np.empty((2, len(entry_rung), graph.n_components), entry_rung.dtype)
-    for start in range(0, len(entry_rung), _CELLS_AT_ONCE):
-        by_edge = np.ascontiguousarray(entry_rung[start : start + _CELLS_AT_ONCE].T)
-        touched, connected = by_source = np.full((2, graph.n_sources, by_edge.shape[1]), never, entry_rung.dtype)
-        for owner, first, stop in reversed(inputs):  # the logits have no owner, and are at 0
-            edges, read = by_edge[first:stop], slice(stop - first)
-            np.minimum(touched[read], edges, out=touched[read])
-            np.minimum(connected[read], np.maximum(edges, connected[owner]) if owner else edges, out=connected[read])
-            np.minimum(touched[owner], edges.min(axis=0), out=touched[owner])
-        found[:, start : start + _CELLS_AT_ONCE] = by_source[:, 1:].transpose(0, 2, 1)
-    return found
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,6 +59,41 @@ def mean_attention(graph: Graph, members: np.ndarray, segment_mass: np.ndarray) 
     heads = heads_of(graph, members)
     mean = heads.astype(np.float64) @ segment_mass / np.maximum(heads.sum(axis=1, keepdims=True), 1)
     return mean.round(12)  # so that the order of summation breaks no tie
+
+
+@dataclass(frozen=True, eq=False)
+class Found:
+    """The circuits of some specifications, and what is known of each, wherever they came from."""
+
+    edges: CircuitSet
+    index: np.ndarray  # for each specification, its circuit
+    prompt_set: np.ndarray  # [circuit]
+    segments: Sequence[str]
+    segment_mass: np.ndarray  # [prompt set, head, segment]
+    effects: np.ndarray | None = None  # [circuit, segment]
+    correct: np.ndarray | None = None  # [circuit, prompt]: 1 where it is right alone, -1 where that is not known
+
+    @classmethod
+    def of(cls, edges: CircuitSet) -> "Found":
+        """One specification for each circuit, of which nothing else is known."""
+        no_mass = np.zeros((1, edges.graph.n_layers * edges.graph.n_heads, 0))
+        return cls(edges, np.arange(len(edges)), np.zeros(len(edges), int), (), no_mass)
+
+    @cached_property
+    def copies(self) -> np.ndarray:
+        """For each circuit, how many of the specifications have it."""
+        return np.bincount(self.index, minlength=len(self.edges))
+
+    @cached_property
+    def circuits(self) -> Circuits:
+        graph, members = self.edges.graph, self.edges.members
+        attention = np.zeros((len(members), len(self.segments)))
+        for prompt_set in np.unique(self.prompt_set):
+            chosen = self.prompt_set == prompt_set
+            attention[chosen] = mean_attention(graph, members[chosen], self.segment_mass[prompt_set])
+        return Circuits(
+            graph, members, attention, self.segments, lambda at: np.flatnonzero(self.edges.mask(at)), self.effects
+        )
 
 
 @dataclass(frozen=True)

@@ -1,22 +1,22 @@
 """Claim maps: deterministic rules from a circuit to a short key and a sentence for the filing."""
 
 import json
-import pkgutil
-import runpy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
-from functools import partial
+from functools import lru_cache, partial
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from filable.claims.circuits import BANDS, Circuit, Circuits
 from filable.claims.wording import EVEN, NOTHING, Wording, size_classes
 from filable.errors import InputError
+from filable.extensions import load, located
 from filable.tasks.prompts import OTHER
+from filable.validation import parse
 
 ADDRESSEES = ("overseer", "affected")
 GRANULARITIES = ("coarse", "medium", "fine")
@@ -36,22 +36,33 @@ class Claims(NamedTuple):
 
 
 @dataclass(frozen=True)
-class ClaimMap:
-    """The fields but `call` are the keys of a file in conf/claim_map. Their defaults are the first release's."""
+class MapSettings:
+    """The keys of a file in conf/claim_map. Their defaults are the first release's."""
 
     name: str = "custom"
     source: str = ""
-    size_bounds: tuple[float, ...] = (0.112202, 0.446684)
-    even_margin: float | None = 0.05
+    size_bounds: tuple[int | float, ...] = (0.112202, 0.446684)
+    even_margin: int | float | None = 0.05  # a whole number stays one, as locks hold it
     rank_other: bool = False
-    rank_by: str = "attention"  # what ranks segments for the affected person
+    rank_by: Literal["effect", "attention"] = "attention"  # what ranks segments for the affected person
     drop_dead_ends: bool = False
     function: str | None = None
+
+    def __post_init__(self) -> None:
+        bounds = self.size_bounds
+        if not (bounds and bounds[0] >= 0 and bounds[-1] <= 1 and all(a < b for a, b in pairwise(bounds))):
+            raise ValueError(f"size_bounds must be a rising list of shares between 0 and 1, not {list(bounds)}")
+        if not 0 <= (self.even_margin or 0) <= 1:
+            raise ValueError(f"even_margin must be null or a share between 0 and 1, not {self.even_margin}")
+
+
+@dataclass(frozen=True)
+class ClaimMap(MapSettings):
     call: ClaimFunction | None = field(default=None, compare=False, repr=False)
 
     @property
     def config(self) -> dict[str, Any]:
-        return {key: getattr(self, key) for key in _KEYS}
+        return {key.name: getattr(self, key.name) for key in fields(MapSettings)}
 
     @property
     def runnable(self) -> bool:
@@ -135,9 +146,6 @@ class ClaimMap:
         return _by_key(claims, np.arange(len(claims)))
 
 
-_KEYS = tuple(entry.name for entry in fields(ClaimMap) if entry.name != "call")
-
-
 def _by_key(claims: list[tuple[str, str]], chosen: np.ndarray) -> Claims:
     sentences: dict[str, str] = {}
     for key, text in claims:
@@ -150,58 +158,20 @@ def _by_key(claims: list[tuple[str, str]], chosen: np.ndarray) -> Claims:
 def load_claim_map(config: Mapping[str, Any], folder: Path = Path()) -> ClaimMap:
     """From a config that the user named. If it has a `function`, this imports it; `folder` may hold its file."""
     described = configured_claim_map(config)
-    return replace(described, call=_import(described.function, folder)) if described.function else described
+    if described.function is None:
+        return described
+    if not callable(call := load(located(described.function, folder), "claim_map.function")):
+        raise InputError(f"claim_map.function {described.function} is no function: write file.py:name or module:name")
+    return replace(described, call=call)
 
 
 def configured_claim_map(config: Mapping[str, Any]) -> ClaimMap:
     """A key that the config leaves out is as in the map `default`. Imports nothing."""
-    return ClaimMap(**_checked({"rank_by": "effect", "drop_dead_ends": True, **config}))
+    return ClaimMap(**vars(parse(MapSettings, {"rank_by": "effect", "drop_dead_ends": True, **config}, "claim_map")))
 
 
+@lru_cache(16)
 def stored_claim_map(attribute: str) -> ClaimMap:
     """From the `claim_map` attribute of a results file. Imports nothing."""
-    return ClaimMap(**_checked({key: value for key, value in json.loads(attribute).items() if key in _KEYS}))
-
-
-def _checked(config: Mapping[str, Any]) -> dict[str, Any]:
-    if unknown := [key for key in config if key not in _KEYS]:
-        raise InputError(f"claim_map has no key {unknown[0]}; its keys are {', '.join(_KEYS)}")
-    given = ClaimMap(**config)
-
-    def is_share(value: Any) -> bool:
-        return isinstance(value, int | float) and not isinstance(value, bool) and 0 <= value <= 1
-
-    bounds = given.size_bounds
-    rising = isinstance(bounds, list | tuple) and all(map(is_share, bounds)) and all(a < b for a, b in pairwise(bounds))
-    for key, valid, expected in (
-        ("name", isinstance(given.name, str), "text"),
-        ("source", isinstance(given.source, str), "text"),
-        ("size_bounds", rising and len(bounds) > 0, "a rising list of shares between 0 and 1"),
-        ("even_margin", given.even_margin is None or is_share(given.even_margin), "null or a share between 0 and 1"),
-        ("rank_other", isinstance(given.rank_other, bool), "true or false"),
-        ("rank_by", given.rank_by in ("effect", "attention"), "effect or attention"),
-        ("drop_dead_ends", isinstance(given.drop_dead_ends, bool), "true or false"),
-        (
-            "function",
-            given.function is None or (isinstance(given.function, str) and given.function != ""),
-            "module:function or file.py:function",
-        ),
-    ):
-        if not valid:
-            raise InputError(f"claim_map.{key} must be {expected}, not {getattr(given, key)!r}")
-    return given.config | {"size_bounds": tuple(bounds)}
-
-
-def _import(reference: str, folder: Path) -> ClaimFunction:
-    file, _, name = reference.rpartition(":")
-    script = folder / file if (folder / file).is_file() else file
-    try:
-        function = runpy.run_path(str(script))[name] if file.endswith(".py") else pkgutil.resolve_name(reference)
-    except (Exception, SystemExit) as error:
-        raise InputError(
-            f"cannot load claim_map.function {reference} ({type(error).__name__}: {error}); "
-            "write module:function or file.py:function"
-        ) from error
-    if not callable(function):
-        raise InputError(f"claim_map.function {reference} is not a function")
-    return function
+    config = {key: value for key, value in json.loads(attribute).items() if key != "sentences"}
+    return ClaimMap(**vars(parse(MapSettings, config, "claim_map")))

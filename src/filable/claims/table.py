@@ -1,29 +1,24 @@
-"""The claims table, a CSV with one row per specification, and the CSV writer that every export shares."""
+"""The claims table, a CSV with one row per specification."""
 
-import csv
-import io
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from functools import cache, partial
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from filable.errors import InputError
-from filable.grid.levels import CELL_AXES
+from filable.axes import CELL_AXES
+from filable.errors import InputError, located
+from filable.textfiles import read_csv, read_text, unguarded
 
 STATUSES = ("ok", "discarded", "excluded", "failed", "pending", "not_applicable", "not_sampled")
 SIZES = ("n_edges", "n_components")
 MEASUREMENT = "measurement"  # rows that share a value here rest on the same measurement
 OUTCOMES = ("status", "claim", *SIZES, MEASUREMENT)
 
-_DELIMITERS = ",;\t"
-_LINES_ABOVE_HEADER = 20
 _TOTALS = ("total", "totals", "grand_total")
 _NO_VALUE = ("", "na", "n/a", "nan", "null", "none")
 # How R, pandas, spreadsheets, databases, Stata and people write that there is no value.
@@ -33,28 +28,6 @@ _MISSING = re.compile(
     re.I,
 )
 _NUMBER = re.compile(r"\s*[-+]?\.?\d")
-# What a spreadsheet would run. Text that looks guarded already is guarded again, so that reading can undo the guard.
-_FORMULA = re.compile(r"'*(?:[\t\r]|\s*(?![-+]\d+(?:\.\d+)?\Z)[-+=@])")
-
-
-def csv_text(frame: pd.DataFrame) -> str:
-    """Text that a spreadsheet would take for a formula gets a leading apostrophe, which the reader takes off."""
-
-    def cell(value: Any) -> Any:
-        if isinstance(value, str):
-            return f"'{value}" if _FORMULA.match(value) else value
-        return "" if pd.isna(value) else value
-
-    text = io.StringIO()
-    rows = [frame.columns, *frame.astype(object).to_numpy()]
-    # A spreadsheet that splits at semicolons or tabs must not find a formula in the middle of a cell either.
-    splits = any(isinstance(value, str) and (";" in value or "\t" in value) for row in rows for value in row)
-    csv.writer(text, quoting=csv.QUOTE_ALL if splits else csv.QUOTE_MINIMAL).writerows(map(cell, row) for row in rows)
-    return text.getvalue()
-
-
-def write_csv(path: Path | str, frame: pd.DataFrame) -> None:
-    Path(path).write_text(csv_text(frame), encoding="utf-8", newline="")
 
 
 def column_name(text: str) -> str:
@@ -69,13 +42,17 @@ def read_claims_table(path: Path | str, axes: Sequence[str] | None = None, na: s
     """
     if na not in (None, "claim", "discard"):
         raise InputError(f"na must be claim or discard, not {na!r}")
-    try:
-        text = Path(path).read_bytes().decode("utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text ({error}): save it as CSV UTF-8") from None
+    text = read_text(Path(path), newline="")
     if text.lstrip().startswith(("{", "[{")):
         raise InputError(f"{path} is JSON, such as a circuit or a report: give a results.nc, or a CSV of claims")
-    delimiter, header, lines, rows = _rows(text, path)
+    with located(path):
+        delimiter, header, numbered = read_csv(text, "claim", column_name, keep_spaces=False)
+        lines, rows = list(zip(*numbered, strict=True)) or ((), ())
+        for line, row in zip(lines, rows, strict=True):
+            if len(row) < len(header):
+                raise InputError(f"line {line} has {len(row)} cells and the header {len(header)}")
+    if not rows:
+        raise InputError(f"{path} has a header and no specifications")
     columns = {name: [row[index] for row in rows] for index, name in enumerate(header) if name}
     names = [name for name in columns if name not in OUTCOMES]
     wanted = names if axes is None else list(dict.fromkeys(map(column_name, axes)))
@@ -133,57 +110,8 @@ def _starts_with_units(columns: dict[str, list[str]]) -> bool:
     )
 
 
-def _records(text: str, delimiter: str, strict: bool) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True, strict=strict)
-    return ((reader.line_num, row) for row in reader)
-
-
-def _rows(text: str, path: Path | str) -> tuple[str, list[str], list[int], list[list[str]]]:
-    line = 0
-    try:
-        delimiter, start, header = _header(text, path)
-        lines, rows = [], []
-        for line, row in _records(text, delimiter, strict=True):
-            # In a table of one column, "" is the only way to write a discard that differs from an empty line.
-            if line <= start or not ("".join(row).strip() or (row == [""] and len(header) == 1)):
-                continue
-            if len(row) < len(header) or "".join(row[len(header) :]).strip():
-                raise InputError(f"{path}, line {line}: {len(row)} fields, where the header has {len(header)}")
-            if len(header) > 1 and all(column_name(cell) == name for cell, name in zip(row, header, strict=False)):
-                continue  # the header again, where files were joined
-            lines.append(line)
-            rows.append(row)
-    except csv.Error as error:
-        raise InputError(f"{path} is not valid CSV after line {line} ({error}): is a quote left open?") from None
-    if not rows:
-        raise InputError(f"{path} has a header and no specifications")
-    return delimiter, header, lines, rows
-
-
-def _header(text: str, path: Path | str) -> tuple[str, int, list[str]]:
-    """The first row with a `claim` column, under whichever delimiter shows one."""
-    blank = text[: len(text) - len(text.lstrip())]
-    top = blank + "".join(islice(io.StringIO(text.lstrip(), newline=""), _LINES_ABOVE_HEADER))
-    found = [
-        (line, delimiter, [column_name(cell) for cell in row])
-        for delimiter in _DELIMITERS
-        for line, row in _records(top, delimiter, strict=False)
-        if "claim" in map(column_name, row)
-    ]
-    if not found:
-        first = top.strip().partition("\n")[0].strip()[:80]
-        raise InputError(f"{path} has no `claim` column; " + (f"it starts with {first!r}" if first else "it is empty"))
-    line, delimiter, header = min(found, key=lambda option: (len(option[2]) == 1, option[0]))  # not a title "Claim"
-    while not header[-1]:
-        header.pop()
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise InputError(f"{path} has more than one column named {repeated[0]}")
-    return delimiter, line, header
-
-
 def _unguarded(cell: str) -> str:
-    cell = unicodedata.normalize("NFC", cell.replace("\xa0", " ")).strip()  # what looks the same is the same
-    return cell[1:] if cell.startswith("'") and _FORMULA.match(cell, 1) else cell
+    return unguarded(unicodedata.normalize("NFC", cell.replace("\xa0", " ")).strip())  # what looks the same is the same
 
 
 def _status(cell: str, claim: str, na: str | None) -> str:

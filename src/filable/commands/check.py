@@ -24,21 +24,18 @@ def main(argv: list[str]) -> int:
 
 
 def _check(arguments: argparse.Namespace) -> int:
-    from filable.report.context import context
+    from filable.report.context import essentials
     from filable.report.words import brief
-    from filable.stats.criterion import ALPHAS, tolerance
-    from filable.stats.headline import counts, point_estimates
+    from filable.rules import ALPHAS
+    from filable.stats.criterion import tolerance
 
-    try:
-        tolerance(arguments.alpha)
-    except ValueError as error:
-        raise InputError(str(error)) from None
+    tolerance(arguments.alpha)  # a bad one is refused before the file is read
     evidence = evidence_from(arguments)
     multiverse, alpha = evidence.multiverse, arguments.alpha
     if tolerance(alpha) not in map(tolerance, ALPHAS):
         evidence = replace(evidence, afterthoughts=[*evidence.afterthoughts, f"α = {alpha} was chosen after the run"])
     verdict = multiverse.verdict(alpha)
-    print(brief(point_estimates(multiverse) | counts(multiverse) | context(evidence) | {"verdict": {alpha: verdict}}))
+    print(brief(essentials(evidence) | {"verdict": {alpha: verdict}}))
     if 2 * tolerance(alpha) >= 1:
         print(f"α is the share that may disagree, and no confidence level: at {alpha}, opposite claims can both pass.")
     return 0 if verdict == "filable" else 1

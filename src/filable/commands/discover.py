@@ -3,7 +3,8 @@
 import atexit
 import gc
 
-from filable.grid.conf import CONF
+from filable.paths import CONF
+from filable.tuning import tune_process
 
 HELP = """\
 usage: filable discover [-m] [key=value ...]
@@ -36,7 +37,8 @@ def main(argv: list[str]) -> int:
     # Searching imported modules for garbage would take a tenth of a short run at its start, and as much at its exit.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
-    from filable.grid.entry import run_hydra
+    tune_process()
+    from filable.commands.hydra_app import run_hydra
 
     return run_hydra(argv)
 

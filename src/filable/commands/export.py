@@ -50,37 +50,24 @@ def main(argv: list[str]) -> int:
 
 
 def _export(arguments: argparse.Namespace, file_format: str) -> str:
-    from filable.claims.maps import ADDRESSEES, GRANULARITIES, HEADLINE
-    from filable.claims.table import write_csv
+    from filable.atomic import replacing
     from filable.exchange.circuit import consensus, specification
-    from filable.exchange.eap_graph import graph_json
-    from filable.report.evidence import parse_where
-    from filable.results.atomic import replacing
-    from filable.results.claims import claims_table
+    from filable.exchange.files import write_circuit
+    from filable.report.evidence import evidence_of, parse_where
     from filable.results.dataset import open_results
-    from filable.stats.multiverse import Multiverse
+    from filable.textfiles import write_csv
 
-    claim = arguments.addressee or HEADLINE[0], arguments.granularity or HEADLINE[1]
-    for option, value, known in zip(("addressee", "granularity"), claim, (ADDRESSEES, GRANULARITIES), strict=True):
-        if value not in known:
-            raise InputError(f"--{option} must be one of {', '.join(known)}, not {value!r}")
     dataset = open_results(arguments.file)
-    table = Multiverse(claims_table(dataset, *claim)).where(parse_where(arguments.where)).table
+    evidence = evidence_of(dataset, None, arguments.addressee, arguments.granularity)
+    multiverse = evidence.multiverse.where(parse_where(arguments.where))
     if file_format == "csv":
         with replacing(arguments.out) as draft:
-            write_csv(draft, table)
-        return f"{len(table):,} specifications, with the {claim[1]} claims for the addressee `{claim[0]}`"
+            write_csv(draft, multiverse.portable())
+        claims = f"the {evidence.granularity} claims for the addressee `{evidence.addressee}`"
+        return f"{len(multiverse.table):,} specifications, with {claims}"
 
-    # A cell that gives this addressee no claim still has its circuits.
-    table = table.assign(status=dataset["status"].to_numpy().ravel()[table.index])
-    share = arguments.consensus
+    table, share = multiverse.table, arguments.consensus
     circuit = specification(dataset, table) if share is None else consensus(dataset, table, share)
-    with replacing(arguments.out) as draft:
-        if file_format == "json":
-            draft.write_text(graph_json(circuit, dataset.attrs), encoding="utf-8")
-        else:
-            from filable.exchange.drawing import draw
-
-            draw(circuit, draft, file_format, arguments.max_edges)
+    write_circuit(circuit, arguments.out, dataset.attrs, arguments.max_edges)
     note = "\nThe results hold no scores, so edges are scored by their first rung." * (circuit.score_kind == "rung")
     return f"{circuit.n_edges:,} edges. {circuit.title}{note}"

@@ -14,6 +14,6 @@ def main(argv: list[str]) -> int:
     parser.add_argument("--store", type=Path, help="the store, if it has moved since the sweep began")
     arguments = parser.parse_args(argv)
 
-    from filable.grid.status import report_status
+    from filable.sweep.status import report_status
 
     return report_status(arguments.directory, arguments.store)

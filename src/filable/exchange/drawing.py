@@ -1,7 +1,6 @@
 """A circuit as a picture. Every head has a fixed place, so that two drawings of one model can be compared."""
 
 import textwrap
-from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -9,8 +8,8 @@ from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 from matplotlib.patches import FancyArrowPatch, FancyBboxPatch, Patch
 
-from filable.circuits.graph import Graph
 from filable.exchange.circuit import Circuit
+from filable.models.graph import Graph
 
 # By the input that an edge feeds: its label, its colour (Okabe and Ito's), and its bend, which keeps the three apart.
 INPUTS = {
@@ -30,12 +29,12 @@ COLUMN_INCHES, ROW_INCHES = 0.72, 0.66
 Point = tuple[float, float]
 
 
-def draw(circuit: Circuit, path: Path, file_format: str, max_edges: int) -> None:
+def draw(circuit: Circuit, max_edges: int) -> Figure:
     graph = circuit.graph
     shown = circuit.strongest(max_edges)
     places = _places(graph)
     width = max(9.5, COLUMN_INCHES * (graph.n_heads + 3.5))
-    figure = Figure(figsize=(width, ROW_INCHES * (graph.n_layers + 3) + 1.2), layout="constrained")
+    figure = Figure(figsize=(width, ROW_INCHES * (graph.n_layers + 3) + 1.2), dpi=130, layout="constrained")
     axes = figure.add_subplot(xlim=(-0.7, graph.n_heads + 2.3), ylim=(-1.4, graph.n_layers + 0.9))
     axes.set_xticks([])
     axes.set_yticks(range(graph.n_layers), [f"layer {layer}" for layer in range(graph.n_layers)], color="#555555")
@@ -55,7 +54,7 @@ def draw(circuit: Circuit, path: Path, file_format: str, max_edges: int) -> None
         key.append(Line2D([], [], color="black", linestyle="--", label="ablating it helps the objective"))
     key.append(Line2D([], [], linestyle="", label=WIDTHS[circuit.score_kind]))
     figure.legend(handles=key, loc="outside lower center", ncols=4, frameon=False, fontsize=9)
-    figure.savefig(path, format=file_format, dpi=130)
+    return figure
 
 
 def _places(graph: Graph) -> dict[str, Point]:

@@ -4,16 +4,26 @@ import hashlib
 import json
 from collections.abc import Iterator, Mapping
 from itertools import product
-from pathlib import Path
 from typing import Any
 
-from filable.claims.maps import configured_claim_map
-from filable.grid.request import Request
-from filable.registration.files import file_hash
-from filable.rules import FIRST_RULES, RULES
+from filable.circuits.ranking import RULE
+from filable.claims.maps import HEADLINE, configured_claim_map
+from filable.extensions import source_hash
+from filable.plan.request import Request
+from filable.rules import ALPHAS, FIRST_RULES, FLIP_THRESHOLD, GAP_THRESHOLD, RULES, TAIL
 from filable.tasks.prompts import OTHER, Prompt, PromptSet, Tokens
 
 Design = dict[str, Any]
+
+# What turns measurements into a verdict, beside the study's own settings. The code that does so is not locked.
+DECISION = {
+    "ranking": RULE,
+    "headline": HEADLINE,
+    "alphas": ALPHAS,
+    "sample_tail": TAIL,
+    "flip_threshold": FLIP_THRESHOLD,
+    "gap_threshold": GAP_THRESHOLD,
+}
 
 _NOT_OF_THE_TASK = ("source", "path", "variants", "corruptions")  # the levels and the prompts stand for the last three
 _MARKS = ("before_difference", "difference", "after_difference")  # the first release locked these for want of segments
@@ -32,8 +42,10 @@ def design_of(request: Request, rules: int = RULES) -> Design:
     """Under the first `rules`, as the first release would have locked the same command."""
     config = request.config
     prompts = {
-        f"{variant.name} {seed}": _prompts_hash(request.task.prompts(variant, seed, request.corruptions), rules)
-        for variant, seed in product(request.variants, request.seeds)
+        f"{variant.name} {seed}": _prompts_hash(
+            request.task.prompts(variant, seed, request.levels["corruption"]), rules
+        )
+        for variant, seed in product(request.levels["variant"], request.seeds)
     }
     design: Design = {
         "model": config["model"]["name"],
@@ -51,8 +63,8 @@ def design_of(request: Request, rules: int = RULES) -> Design:
         design["task"] |= {"min_effect": None}
         design["claim_map"] |= {"rank_by": None, "drop_dead_ends": None}
     else:
-        design["task"] |= {"min_effect": request.task.min_effect}
-        design |= {"rules": rules, "count_duplicates": request.count_duplicates}
+        design["task"] |= {"min_effect": request.task.settings.min_effect}
+        design |= {"rules": rules, "decision": DECISION, "count_duplicates": request.count_duplicates}
     return _without_nulls(json.loads(json.dumps(design)))
 
 
@@ -90,13 +102,7 @@ def _marks(clean: Tokens, corrupt: Tokens) -> list[str]:
 
 def _claim_map(config: Mapping[str, Any]) -> dict[str, Any]:
     settings = configured_claim_map(config).config | {"source": None}
-    if function := settings["function"]:
-        from importlib.util import find_spec
-
-        place = function.rpartition(":")[0] or function.rpartition(".")[0]
-        file = place if place.endswith(".py") else getattr(find_spec(place), "origin", None)
-        settings["function_sha256"] = file and file_hash(Path(file))
-    return settings
+    return settings | {"function_sha256": settings["function"] and source_hash(settings["function"])}
 
 
 def _without_nulls(value: Any) -> Any:

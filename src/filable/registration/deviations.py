@@ -6,7 +6,8 @@ from datetime import date
 from pathlib import Path
 
 from filable.errors import InputError
-from filable.registration.files import DEVIATIONS, commits_of, committed_text, read_text
+from filable.registration.files import DEVIATIONS, commits_of, committed_text
+from filable.textfiles import read_text
 
 _FIELD = re.compile(r"^[ \t]*(?:[-*+][ \t]+)?\**(reason|result seen|new hash)\**:\**[ \t]*(.*)", re.M | re.I)
 _HASH = re.compile(r"(.+?)\s+([0-9a-fA-F]{64}|removed)\s*")

@@ -1,34 +1,50 @@
 """The files of a pre-registered project, and what git knows of them."""
 
-import hashlib
+from dataclasses import dataclass
 from pathlib import Path
 
-from filable.errors import InputError
+from filable.extensions import file_hash
 from filable.git import git
 
-PREREG = "PREREG.md"
 DEVIATIONS = "DEVIATIONS.md"
-LOCK = "prereg.lock"
 ANALYSIS = "analysis"
 RESULTS = "multirun/results"
 REPLACED = "multirun/replaced"
 
 
-def read_text(path: Path) -> str:
-    try:
-        return path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path} is not UTF-8 text ({error}): save it as UTF-8") from None
+@dataclass(frozen=True)
+class Round:
+    """A plan and its lock. The first has no name; a later one is PREREG-NAME.md, and its studies are STUDY-NAME."""
+
+    root: Path
+    name: str = ""
+
+    @classmethod
+    def all(cls, root: Path) -> list["Round"]:
+        """Oldest first, for names that count up."""
+        files = [*root.glob("PREREG-*.md"), *root.glob("prereg-*.lock")]
+        names = sorted({path.stem.partition("-")[2] for path in files}, key=lambda name: (len(name), name))
+        return [cls(root, name) for name in ("", *names)]
+
+    def named(self, stem: str) -> str:
+        return f"{stem}-{self.name}" if self.name else stem
+
+    @property
+    def prereg(self) -> str:
+        return f"{self.named('PREREG')}.md"
+
+    @property
+    def lock(self) -> str:
+        return f"{self.named('prereg')}.lock"
+
+    @property
+    def is_locked(self) -> bool:
+        return (self.root / self.lock).is_file()
 
 
-def file_hash(path: Path) -> str:
-    """SHA-256, with Unix line ends: git may change them in a checkout."""
-    return hashlib.sha256(path.read_bytes().replace(b"\r\n", b"\n")).hexdigest()
-
-
-def file_hashes(root: Path) -> dict[str, str]:
-    """Of PREREG.md and of each file in analysis/ but hidden ones and Python's caches."""
-    paths = (path.relative_to(root) for path in [root / PREREG, *sorted((root / ANALYSIS).rglob("*"))])
+def file_hashes(root: Path, prereg: str) -> dict[str, str]:
+    """Of the plan and of each file in analysis/ but hidden ones and Python's caches."""
+    paths = (path.relative_to(root) for path in [root / prereg, *sorted((root / ANALYSIS).rglob("*"))])
     return {
         path.as_posix(): file_hash(root / path)
         for path in paths

@@ -1,16 +1,17 @@
 """The lock file: the hash of each registered thing, and each study's design in full, so that a change can be named."""
 
 import json
+from collections.abc import Collection
 from dataclasses import dataclass
-from pathlib import Path
 
 from pydantic import ValidationError
 
+from filable.atomic import replacing
 from filable.errors import InputError
-from filable.grid.request import adapter
 from filable.registration.design import Design, value_hash
-from filable.registration.files import LOCK, file_hashes, read_text
-from filable.results.atomic import replacing
+from filable.registration.files import Round, file_hashes
+from filable.textfiles import read_text
+from filable.validation import adapter
 
 FORMAT_VERSION = 1
 REMOVED = "removed"  # in place of a hash
@@ -27,18 +28,21 @@ class Lock:
     studies: dict[str, Design]
 
     @classmethod
-    def of(cls, root: Path, studies: dict[str, Design]) -> "Lock":
-        """The project as it stands."""
-        hashes = file_hashes(root)
+    def of(cls, round_: Round, studies: dict[str, Design], own: Collection[str] = ()) -> "Lock":
+        """The project as it stands, less the files that a later round has added, unless they are among its `own`."""
+        rounds = Round.all(round_.root)
+        later = [each for each in rounds[rounds.index(round_) + 1 :] if each.is_locked]
+        theirs = {name for each in later for name in cls.read(each).hashes} - set(own)
+        hashes = {name: it for name, it in file_hashes(round_.root, round_.prereg).items() if name not in theirs}
         for name, design in studies.items():
             hashes |= design_hashes(name, design)
         return cls(hashes=hashes, studies=studies)
 
     @classmethod
-    def read(cls, root: Path) -> "Lock":
-        path = root / LOCK
+    def read(cls, round_: Round) -> "Lock":
+        path = round_.root / round_.lock
         if not path.is_file():
-            raise InputError(f"there is no {LOCK} here: run this in the project's root, after `filable lock`")
+            raise InputError(f"there is no {round_.lock} here: run this in the project's root, after `filable lock`")
         try:
             lock = adapter(Lock).validate_json(read_text(path))
         except ValidationError:
@@ -50,8 +54,8 @@ class Lock:
                 raise InputError(f"{path} was edited: the study {name} does not have its hash. Restore it from git")
         return lock
 
-    def write(self, root: Path) -> None:
-        with replacing(root / LOCK) as draft:
+    def write(self, round_: Round) -> None:
+        with replacing(round_.root / round_.lock) as draft:
             draft.write_text(json.dumps(vars(self), indent=1) + "\n")
 
     @property

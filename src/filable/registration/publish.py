@@ -6,14 +6,14 @@ from pathlib import Path
 
 import xarray as xr
 
-from filable.claims.table import csv_text
+from filable.atomic import replacing
 from filable.errors import InputError
 from filable.registration.files import REPLACED, RESULTS
-from filable.registration.published import Study
+from filable.registration.published import Study, published_name
 from filable.report.document import HTML, JSON, render
-from filable.results.atomic import replacing
 from filable.results.dataset import RESULTS_FILE, open_results, write_results
 from filable.results.earlier import set_aside
+from filable.textfiles import csv_text
 
 TABLE = "specifications.csv"
 CURVE = "specification_curve.png"
@@ -22,7 +22,7 @@ CURVE = "specification_curve.png"
 def publish(source: Path, root: Path, replace: bool) -> Path:
     """Returns the study's folder. Publishing that folder itself writes its table and report anew."""
     dataset = open_results(source).drop_vars("score", errors="ignore")
-    name = str(dataset.attrs["study"])
+    name = published_name(dataset)
     if not re.fullmatch(r"\w[\w.-]*", name):
         raise InputError(f"the study's name {name!r} cannot name a folder")
     if pending := int((dataset["status"] == "pending").sum()):
@@ -53,4 +53,9 @@ def _holds(results: Path, dataset: xr.Dataset) -> bool:
 def derived_files(study: Study) -> dict[str, bytes]:
     files = render(study.report, study.evidence)
     curve = {CURVE: picture} if (picture := files.get(f"figures/{CURVE}")) else {}
-    return {TABLE: csv_text(study.evidence.multiverse.table).encode(), JSON: files[JSON], HTML: files[HTML], **curve}
+    return {
+        TABLE: csv_text(study.evidence.multiverse.portable()).encode(),
+        JSON: files[JSON],
+        HTML: files[HTML],
+        **curve,
+    }

@@ -1,11 +1,14 @@
 """The results that a project has published, as its analyses see them."""
 
+import json
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
+import xarray as xr
+
 from filable.errors import InputError
-from filable.registration.files import RESULTS
+from filable.registration.files import RESULTS, Round
 from filable.report.audit import JSON, audit
 from filable.report.evidence import Evidence, load_evidence
 from filable.rules import FIRST_RULES
@@ -38,6 +41,11 @@ class Studies(dict[str, Study]):
 
     def __missing__(self, name: str) -> Study:
         raise InputError(f"the study {name} is not published in {RESULTS}")
+
+
+def published_name(dataset: xr.Dataset) -> str:
+    """A later round may run a study of an earlier one again."""
+    return Round(Path(), json.loads(dataset.attrs["registration"]).get("round", "")).named(str(dataset.attrs["study"]))
 
 
 def _is_first_report(path: Path) -> bool:

@@ -13,9 +13,10 @@ from pathlib import Path
 from typing import Any
 
 from filable.errors import InputError
-from filable.registration.files import ANALYSIS, read_text
+from filable.registration.files import ANALYSIS
 from filable.registration.published import Studies
 from filable.report.words import MISSING, VERDICTS
+from filable.textfiles import read_text
 
 DIGITS = 3
 
@@ -106,9 +107,9 @@ def shown(value: Any, digits: int = DIGITS, percent: str = "") -> str:
     return f"{value * (100 if percent else 1):z,.{digits}f}{percent}"
 
 
-def table(rows: Sequence[Mapping[str, Any]]) -> str:
+def table(rows: Sequence[Mapping[str, Any]], digits: int = DIGITS) -> str:
     columns = list(dict.fromkeys(column for row in rows for column in row))
-    lines = [columns, *([shown(row.get(column)) for column in columns] for row in rows)]
+    lines = [columns, *([shown(row.get(column), digits) for column in columns] for row in rows)]
     header, *body = (f"| {' | '.join(map(_as_text, line))} |" for line in lines)
     return "\n".join([header, "|---" * len(columns) + "|", *body])
 

@@ -12,15 +12,13 @@ import numpy as np
 import xarray as xr
 
 from filable.claims.maps import ClaimMap
-from filable.claims.table import csv_text
-from filable.grid.levels import AXES
-from filable.registration.files import read_text
 from filable.registration.publish import TABLE
 from filable.registration.published import Study
 from filable.report.document import HTML, JSON, page
 from filable.report.tables import tables
 from filable.results.claims import with_claims
 from filable.results.dataset import RESULTS_FILE
+from filable.textfiles import csv_text, read_text
 
 # REML stops within a tolerance, so its last digits depend on the machine.
 _REML = 1e-3
@@ -60,12 +58,12 @@ def _unequal(stored: xr.DataArray, expected: xr.DataArray, source: str) -> Itera
     expected = expected.transpose(*stored.dims)
     wrong = np.argwhere(((stored != expected) & ~(stored.isnull() & expected.isnull())).to_numpy())
     for at in map(tuple, wrong):
-        where = " ".join(f"{axis}={stored[at][axis].item()}" for axis in AXES)
+        where = " ".join(f"{axis}={stored[at][axis].item()}" for axis in stored.dims)
         yield f"the {stored.name} at {where} is {stored[at].item()!r}, and {source} gives {expected[at].item()!r}"
 
 
 def _in_table(study: Study, text: str) -> Iterator[str]:
-    expected = csv_text(study.evidence.multiverse.table).splitlines()
+    expected = csv_text(study.evidence.multiverse.portable()).splitlines()
     for number, (line, right) in enumerate(zip_longest(text.splitlines(), expected, fillvalue=""), 1):
         if line != right:
             yield f"line {number} is {line!r}, and the results give {right!r}"

@@ -3,24 +3,33 @@
 from pathlib import Path
 from typing import Any
 
-from filable.grid.request import Request
+from filable.plan.request import Request
 from filable.registration.design import design_of, differences, rules_of
 from filable.registration.deviations import recorded_hashes, unrecorded
-from filable.registration.files import DEVIATIONS, LOCK, commits_of, committed_text, read_text
+from filable.registration.files import DEVIATIONS, Round, commits_of, committed_text
 from filable.registration.lock import Lock, design_hashes
 from filable.rules import RULES
+from filable.textfiles import read_text
 
 
 def record_of(request: Request, folder: Path) -> dict[str, Any]:
-    """Empty unless the nearest lock, in this folder or above it, names the study."""
-    root, study = next((each for each in (folder, *folder.parents) if (each / LOCK).is_file()), None), request.study
-    if root is None or study not in (lock := Lock.read(root)).studies:
+    """Empty unless a lock in the nearest folder that has one, this or above, names the study."""
+    for root in (folder, *folder.parents):
+        if rounds := [round_ for round_ in Round.all(root) if round_.is_locked]:
+            records = [record for round_ in reversed(rounds) if (record := _under(round_, request))]
+            return min(records, key=lambda record: len(record["differences"]), default={})
+    return {}
+
+
+def _under(round_: Round, request: Request) -> dict[str, Any]:
+    root, study, lock = round_.root, round_.named(request.study), Lock.read(round_)
+    if study not in lock.studies:
         return {}
-    commit = next(iter(commits_of(root, LOCK)), "")
-    if commit and committed_text(root, commit, LOCK) != read_text(root / LOCK):
+    commit = next(iter(commits_of(root, round_.lock)), "")
+    if commit and committed_text(root, commit, round_.lock) != read_text(root / round_.lock):
         commit = ""
     design, locked = design_of(request), lock.studies[study]
-    changes = lock.changes(Lock.of(root, lock.studies | {study: design}))
+    changes = lock.changes(Lock.of(round_, lock.studies | {study: design}, lock.hashes))
     if (rules := rules_of(locked)) == RULES:
         found = list(differences(locked, design))
     else:
@@ -33,4 +42,5 @@ def record_of(request: Request, folder: Path) -> dict[str, Any]:
         if name not in design_hashes(study, design)
     ]
     found += ["the lock was not committed"] * (not commit)
-    return {"lock": lock.identity, "lock_commit": commit, "differences": found, "changed_hashes": changes}
+    record = {"lock": lock.identity, "lock_commit": commit, "differences": found, "changed_hashes": changes}
+    return record | ({"round": round_.name} if round_.name else {})

@@ -2,60 +2,51 @@
 
 import json
 from collections.abc import Iterator
-from functools import cached_property
 from itertools import zip_longest
 from pathlib import Path
 
+from filable.atomic import replacing
 from filable.claims.maps import load_claim_map
 from filable.errors import InputError
 from filable.registration.design import Design, differences
 from filable.registration.deviations import entry_for, recorded_hashes, rewritten, unrecorded
-from filable.registration.files import DEVIATIONS, LOCK, read_text
+from filable.registration.files import DEVIATIONS, Round
 from filable.registration.lock import REMOVED, Lock
 from filable.registration.prereg import registered_studies
-from filable.registration.published import Studies, Study
+from filable.registration.published import Studies, Study, published_name
 from filable.registration.quotes import Figures, documents, quotes_in
 from filable.registration.recompute import discrepancies
 from filable.report import words
-from filable.results.atomic import replacing
+from filable.textfiles import read_text
 
 
 class Verifier:
     def __init__(self, root: Path) -> None:
-        self._root, self._lock, self._studies = root, Lock.read(root), Studies.of(root)
-        self._recorded = recorded_hashes(root)
+        self._root, self._studies, self._recorded = root, Studies.of(root), recorded_hashes(root)
+        rounds = [round_ for round_ in Round.all(root) if round_.is_locked or not round_.name]
+        self._locks = {round_: Lock.read(round_) for round_ in rounds}
+        self._registered: dict[str, Design] = {}  # as the commands resolve today
         self.notes: list[str] = []  # what was found in order
-
-    @cached_property
-    def _registered(self) -> dict[str, Design]:
-        return registered_studies(self._root, self._lock.studies)
 
     def lock(self) -> Iterator[str]:
         yield from rewritten(self._root)
-        try:
-            now = Lock.of(self._root, self._registered)
-        except InputError as error:
-            yield f"the registered studies cannot be resolved: {error}"
-            return
-        changes = self._lock.changes(now)
-        if missing := unrecorded(changes, self._recorded):
-            causes = "\n".join(self._cause(name, now) for name in missing)
-            yield f"{causes}\n{entry_for(missing)}"
-        else:
-            but = f", or as {DEVIATIONS} records: {', '.join(changes)}" if changes else ""
-            self.notes.append(f"{LOCK}: its {len(self._lock.hashes)} hashes are as locked{but}.")
-
-    def _cause(self, name: str, now: Lock) -> str:
-        if name not in self._lock.hashes:
-            return f"{name} was added after the lock"
-        if name not in now.hashes:
-            return f"{name} was {REMOVED} after the lock"
-        study = name.removeprefix("study ")
-        found = differences(self._lock.studies[study], now.studies[study]) if study in now.studies else []
-        return ": ".join([f"{name} was changed after the lock", *filter(None, ["; ".join(found)])])
+        for round_, lock in self._locks.items():
+            try:
+                now = Lock.of(round_, registered_studies(round_, lock.studies), lock.hashes)
+            except InputError as error:
+                yield f"the registered studies cannot be resolved: {error}"
+                continue
+            self._registered |= now.studies
+            changes = lock.changes(now)
+            if missing := unrecorded(changes, self._recorded):
+                causes = "\n".join(_cause(name, lock, now) for name in missing)
+                yield f"{causes}\n{entry_for(missing)}"
+            else:
+                but = f", or as {DEVIATIONS} records: {', '.join(changes)}" if changes else ""
+                self.notes.append(f"{round_.lock}: its {len(lock.hashes)} hashes are as locked{but}.")
 
     def results(self) -> Iterator[str]:
-        for name in sorted(self._lock.studies.keys() - self._studies.keys()):
+        for name in sorted(self._registered.keys() - self._studies.keys()):
             self.notes.append(f"{name}: registered, and not published.")
         for name, study in self._studies.items():
             try:
@@ -68,9 +59,10 @@ class Verifier:
         assert dataset is not None and claim_map is not None
         record = json.loads(dataset.attrs["registration"])
         changed = record.get("changed_hashes", {})
-        if dataset.attrs["study"] != name:
+        locks = [lock.identity for lock in self._locks.values() if name in lock.studies or record]
+        if published_name(dataset) != name:
             yield f"{study.folder} holds the study {dataset.attrs['study']}"
-        elif (record or name in self._lock.studies) and record.get("lock") != self._lock.identity:
+        elif locks and record.get("lock") not in locks:
             yield f"{study.folder} ran under {'another' if record else 'no'} lock"
         elif missing := {k: v for k, v in changed.items() if v not in self._recorded.get(k, [])}:
             yield f"{study.folder}: {words.registration(record)}\n{entry_for(missing)}"
@@ -111,6 +103,16 @@ class Verifier:
                     draft.write_text(text, encoding="utf-8", newline=newline)
                 self.notes.append(f"Updated {path}.")
         self.notes.append(f"Recomputed what the docs quote: {count:,} figures and tables.")
+
+
+def _cause(name: str, lock: Lock, now: Lock) -> str:
+    if name not in lock.hashes:
+        return f"{name} was added after the lock"
+    if name not in now.hashes:
+        return f"{name} was {REMOVED} after the lock"
+    study = name.removeprefix("study ")
+    found = differences(lock.studies[study], now.studies[study]) if study in now.studies else []
+    return ": ".join([f"{name} was changed after the lock", *filter(None, ["; ".join(found)])])
 
 
 def _first_unequal(quoted: str, right: str) -> tuple[str, str] | None:

@@ -39,14 +39,14 @@ def audit(evidence: Evidence, draws: int = DRAWS) -> Record:
 
     sentences: dict[str, str] = {}
     report["claim_map"] = None
-    if dataset is not None and claim_map is not None:
-        from filable.report.circuit_sections import CircuitSections  # these import xarray, which a table does without
-        from filable.results.claims import sentences_of
-
-        sentences = sentences_of(dataset, *claim)
+    if claim_map is not None:
         report["claim_map"] = claim_map.config | {"addressee": claim[0], "granularity": claim[1]}
-        if multiverse.classes:
-            report |= CircuitSections(dataset, multiverse, claim_map, claim, draws).record()
+    if claim_map is not None and multiverse.classes:
+        from filable.report.circuit_sections import CircuitSections  # it imports xarray, which a table does without
+
+        sections = CircuitSections(evidence, draws)
+        report |= sections.record()
+        sentences = sections.sentences()
     report |= {
         "modal_statement": sentences.get(report["modal_claim"]),
         "classes": breakdown.classes(multiverse, sentences),
@@ -102,7 +102,7 @@ def _space(evidence: Evidence) -> dict[str, dict[str, Record]]:
 
 def _provenance(evidence: Evidence, draws: int) -> Record:
     record: dict[str, Any] = {"filable": version("filable"), "bootstrap_draws": draws, "random_seed": SEED}
-    record |= {"where": evidence.where, "file": None, "sha256": None}
+    record |= {"where": evidence.slice, "file": None, "sha256": None}
     if evidence.path is not None and evidence.path.is_file():
         with evidence.path.open("rb") as file:
             record |= {"file": evidence.path.name, "sha256": hashlib.file_digest(file, "sha256").hexdigest()}

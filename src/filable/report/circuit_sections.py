@@ -1,4 +1,4 @@
-"""The parts of a report that need the circuits themselves, and so a results file."""
+"""The parts of a report that need the circuits themselves."""
 
 from dataclasses import replace
 from itertools import product
@@ -7,13 +7,15 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from filable.circuits.sets import component_entry_rungs
 from filable.claims.calibration import calibrate_size_bounds
-from filable.claims.maps import ADDRESSEES, GRANULARITIES, ClaimMap
-from filable.grid.levels import CELL_AXES
-from filable.results.claims import Selected, claims_table, sentences_of
+from filable.claims.maps import ADDRESSEES, GRANULARITIES
+from filable.report.evidence import Evidence
+from filable.results.claims import cells_of, claims_table, sentences_of
+from filable.rules import ALPHAS
 from filable.stats import null
 from filable.stats.agreement import agreement
-from filable.stats.criterion import ALPHAS, reaches
+from filable.stats.criterion import reaches
 from filable.stats.flips import cross
 from filable.stats.headline import Record, point_estimates, split, within_size
 from filable.stats.multiverse import Multiverse
@@ -25,62 +27,68 @@ CALIBRATION_LEVELS = {"objective": "logit_diff", "ablation": "resample", "corrup
 
 
 class CircuitSections:
-    def __init__(
-        self, dataset: xr.Dataset, multiverse: Multiverse, claim_map: ClaimMap, claim: tuple[str, str], draws: int
-    ) -> None:
-        self.dataset, self.multiverse, self.claim_map = dataset, multiverse, claim_map
-        self.claim, self.draws = claim, draws
-        self.selected = Selected(dataset, multiverse.counted.index[multiverse.kept].to_numpy(), claim_map)
-        self.size = self.selected.sizes[self.selected.rung][self.selected.circuit]
-        self.prompt_set = self.selected.prompt_set[self.selected.circuit]
+    def __init__(self, evidence: Evidence, draws: int) -> None:
+        assert evidence.found and evidence.claim_map
+        self.dataset, self.multiverse, self.claim_map = evidence.dataset, evidence.multiverse, evidence.claim_map
+        self.found, self.claim, self.draws = evidence.found, (evidence.addressee, evidence.granularity), draws
+        self.edges = self.found.edges
+        self.size, self.prompt_set = self.edges.sizes[self.found.index], self.found.prompt_set[self.found.index]
 
     def record(self) -> Record:
-        grid = self.claim_grid()
         nulls = self.nulls()
-        coarse = self.stored(self.claim[0], GRANULARITIES[0])
-        return {
-            "claim_grid": grid,
-            "finest_passing": finest_passing(grid),
-            "overlap": overlap(
-                map(self.selected.edge_mask, range(len(self.selected.cell))), self.selected.copies, self.draws
-            ),
+        record = {
+            "overlap": overlap(map(self.edges.mask, range(len(self.edges))), self.found.copies, self.draws),
             "function": self.function(),
             "null": nulls.get(self.claim[1]),
-            "coarse_within_size": within_size(coarse, self.draws)
-            | {"null": nulls[GRANULARITIES[0]]["within_size"] if nulls else None},
             "shared": self.shared(),
             "size_bins": self.size_bins(),
             "even_margin": self.even_margin(),
-            "calibration": self.calibration(),
+        }
+        if (dataset := self.dataset) is None:
+            return record
+        grid = self.claim_grid(dataset)
+        return record | {
+            "claim_grid": grid,
+            "finest_passing": finest_passing(grid),
+            "coarse_within_size": within_size(self.stored(dataset, self.claim[0], GRANULARITIES[0]), self.draws)
+            | {"null": nulls[GRANULARITIES[0]]["within_size"] if nulls else None},
+            "calibration": self.calibration(dataset),
         }
 
-    def stored(self, addressee: str, granularity: str) -> Multiverse:
-        table = claims_table(self.dataset, addressee, granularity)
+    def stored(self, dataset: xr.Dataset, addressee: str, granularity: str) -> Multiverse:
+        table = claims_table(dataset, addressee, granularity)
         return replace(self.multiverse, table=table.loc[self.multiverse.table.index])
 
-    def claim_grid(self) -> list[Record]:
+    def claim_grid(self, dataset: xr.Dataset) -> list[Record]:
         rows = []
         for addressee, granularity in product(ADDRESSEES, GRANULARITIES):
-            row = _estimates(self.stored(addressee, granularity))
-            statement = sentences_of(self.dataset, addressee, granularity).get(row["modal_claim"])
+            row = _estimates(self.stored(dataset, addressee, granularity))
+            statement = sentences_of(dataset, addressee, granularity).get(row["modal_claim"])
             rows.append({"addressee": addressee, "granularity": granularity, **row, "modal_statement": statement})
         return rows
+
+    def sentences(self) -> dict[str, str]:
+        if self.dataset is None:
+            return self.claim_map.claims(self.found.circuits, *self.claim).sentences
+        return sentences_of(self.dataset, *self.claim)
 
     def nulls(self) -> dict[str, Record]:
         """By granularity: the report's own, and coarse, which has no size term."""
         if len(self.size) < 2 or not self.claim_map.runnable or self.claim_map.reads_effects(self.claim[0]):
             return {}
         count = null.CIRCUITS_FOR_FUNCTION if self.claim_map.function else null.CIRCUITS
-        random = null.RandomCircuits(self.selected.graph, np.unique(self.size).tolist(), min(count, self.draws))
-        pruned = self.selected.pruned[self.selected.circuit]
-        inputs = self.size, pruned, self.prompt_set, self.selected.segment_mass, self.selected.circuits.segments
+        random = null.RandomCircuits(self.edges.graph, np.unique(self.size).tolist(), min(count, self.draws))
+        pruned = self.edges.pruned[self.found.index]
+        inputs = self.size, pruned, self.prompt_set, self.found.segment_mass, self.found.segments
         return {
             granularity: null.size_matched_null(random, self.claim_map, (self.claim[0], granularity), *inputs)
             for granularity in dict.fromkeys((self.claim[1], GRANULARITIES[0]))
         }
 
     def function(self) -> Record | None:
-        correct = self.selected.by_cell("correct")[self.selected.cell, self.selected.rung][self.selected.circuit]
+        if self.found.correct is None:
+            return None
+        correct = self.found.correct[self.found.index]
         known = (correct >= 0).all(axis=1)
         correct, claim = correct[known] == 1, self.multiverse.claim[known]
         prompt_set, size = self.prompt_set[known], self.size[known]
@@ -95,7 +103,7 @@ class CircuitSections:
 
     def shared(self) -> Record:
         """How often each component is chosen, and what at least 1 − α of the circuits hold: pooled and by size."""
-        selected, graph = self.selected, self.selected.graph
+        graph = self.edges.graph
 
         def described(n_circuits: int, edges: np.ndarray, components: np.ndarray, named: bool) -> Record:
             record: Record = {"n_circuits": n_circuits}
@@ -116,18 +124,18 @@ class CircuitSections:
             return record
 
         counts = {}
-        for rung in np.unique(selected.rung).tolist():
-            copies = selected.copies * (selected.rung == rung)
-            components = selected.circuits.members[copies > 0].T @ copies[copies > 0]
-            counts[int(selected.sizes[rung])] = int(copies.sum()), selected.edge_counts(rung), components
+        for size in np.unique(self.size).tolist():
+            copies = self.found.copies * (self.edges.sizes == size)
+            components = self.edges.members[copies > 0].T @ copies[copies > 0]
+            counts[size] = int(copies.sum()), self.edges.edge_counts(copies), components
         n_circuits, edges, components = (np.sum(part, axis=0) for part in zip(*counts.values(), strict=True))
         return described(int(n_circuits), edges, components, named=True) | {
             "by_size": {size: described(*found, named=False) for size, found in counts.items()}
         }
 
     def remapped(self, granularity: str, **changes: Any) -> Record:
-        claims = replace(self.claim_map, **changes).claims(self.selected.circuits, self.claim[0], granularity)
-        return _estimates(self.multiverse.with_keys(claims.keys[self.selected.circuit]))
+        claims = replace(self.claim_map, **changes).claims(self.found.circuits, self.claim[0], granularity)
+        return _estimates(self.multiverse.with_keys(claims.keys[self.found.index]))
 
     def size_bins(self) -> list[Record] | None:
         """At the report's granularity, or at medium if that has no size term."""
@@ -153,21 +161,20 @@ class CircuitSections:
         margins = sorted({*EVEN_MARGINS, self.claim_map.even_margin}, key=lambda m: -1 if m is None else m)
         return [{"margin": margin, **self.remapped(self.claim[1], even_margin=margin)} for margin in margins]
 
-    def calibration(self) -> Record | None:
+    def calibration(self, dataset: xr.Dataset) -> Record | None:
         """From the cells at the rule's levels; an axis that lacks its level contributes all of its own."""
         table = self.multiverse.counted
         table, levels = table[table["status"].isin(["ok", "discarded"])], {}
         for axis, level in CALIBRATION_LEVELS.items():
             if (table[axis] == level).any():
                 table, levels[axis] = table[table[axis] == level], level
-        positions = [table[axis].cat.codes.to_numpy() for axis in CELL_AXES]
-        cells = np.unique(np.ravel_multi_index(positions, self.dataset["cause"].shape))
-        entry = self.selected.component_entry[0, cells]
-        shares = [float((entry <= rung).mean()) for rung in range(len(self.selected.sizes))]
+        cells, ladder = np.unique(cells_of(dataset, table.index.to_numpy())), dataset["rung"].to_numpy().tolist()
+        entry = component_entry_rungs(self.edges.graph, self.edges.entry[cells])[0]
+        shares = [float((entry <= rung).mean()) for rung in range(len(ladder))]
         return {
             "levels": levels,
             "n_cells": len(cells),
-            "component_share": dict(zip(self.selected.sizes.tolist(), shares, strict=True)),
+            "component_share": dict(zip(ladder, shares, strict=True)),
             "bounds": calibrate_size_bounds(shares),
         }
 

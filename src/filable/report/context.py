@@ -38,6 +38,11 @@ def context(evidence: Evidence) -> Record:
     return {"questions": questions, "registration": _registration(evidence), "provenance": {"run": run_record}}
 
 
+def essentials(evidence: Evidence) -> Record:
+    """All that `words.brief` reads. It draws no resample."""
+    return point_estimates(evidence.multiverse) | counts(evidence.multiverse) | context(evidence)
+
+
 def behaviour(dataset: "xr.Dataset") -> Record:
     """Of the intact model, over all prompt sets. None where it was not measured."""
     names = ("accuracy", "mean_logit_diff", "answer_probability")

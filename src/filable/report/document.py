@@ -6,6 +6,7 @@ from pathlib import Path
 
 import jinja2
 
+from filable.atomic import replacing
 from filable.errors import InputError
 from filable.report import words
 from filable.report.audit import JSON, audit
@@ -14,7 +15,6 @@ from filable.report.figures import DRAWINGS, Picture, pictures
 from filable.report.findings import omissions
 from filable.report.table_files import as_csv, as_latex
 from filable.report.tables import BUILDERS, Table, shown, tables
-from filable.results.atomic import replacing
 from filable.stats.bootstrap import DRAWS
 from filable.stats.headline import Record
 

@@ -2,7 +2,8 @@
 
 import io
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import matplotlib.style
@@ -11,7 +12,6 @@ from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
 from matplotlib.ticker import EngFormatter, PercentFormatter, StrMethodFormatter
 
-from filable.grid.levels import CELL_AXES
 from filable.report import words
 from filable.report.evidence import Evidence
 from filable.stats.bootstrap import SEED
@@ -153,7 +153,8 @@ def recovery_curves(report: Record, evidence: Evidence) -> Figure | None:
     if evidence.dataset is None:
         return None
     table = evidence.multiverse.counted
-    table = table[table["status"].isin(["ok", "discarded"])].drop_duplicates([*CELL_AXES, "metric"])
+    axes = [*evidence.multiverse.cell_axes, "metric"]
+    table = table[table["status"].isin(["ok", "discarded"])].drop_duplicates(axes)
     if table.empty:
         return None
     recovery, rungs = evidence.dataset["recovery"].to_numpy(), evidence.dataset["rung"].to_numpy()
@@ -164,7 +165,7 @@ def recovery_curves(report: Record, evidence: Evidence) -> Figure | None:
     figure = Figure((WIDTH, 2.1 * n_rows + 0.25), layout="constrained")
     for index, (metric, cells) in enumerate(metrics):
         cells = cells.sample(min(len(cells), _MOST_CURVES), random_state=SEED)
-        curves = recovery[tuple(cells[axis].cat.codes for axis in (*CELL_AXES, "metric"))].clip(-0.25, 1.25)
+        curves = recovery[tuple(cells[axis].cat.codes for axis in axes)].clip(-0.25, 1.25)
         panel = figure.add_subplot(n_rows, n_columns, index + 1, xscale="log")
         alpha = min(0.8, 2.5 / np.sqrt(len(curves)))
         lines = [np.column_stack([rungs, curve]) for curve in curves]
@@ -182,9 +183,9 @@ def recovery_curves(report: Record, evidence: Evidence) -> Figure | None:
 
 
 def component_map(report: Record, evidence: Evidence) -> Figure | None:
-    if evidence.dataset is None or not (shared := report["shared"]):
+    if evidence.found is None or not (shared := report["shared"]):
         return None
-    n_layers, n_heads = (int(evidence.dataset.attrs[name]) for name in ("n_layers", "n_heads"))
+    n_layers, n_heads = evidence.found.edges.graph.n_layers, evidence.found.edges.graph.n_heads
     sizes = list(shared["by_size"])
     chosen = dict.fromkeys([sizes[0], sizes[(len(sizes) - 1) // 2]] if len(sizes) > 1 else [])
     maps = {"All sizes": shared} | {f"{int(size):,} edges": shared["by_size"][size] for size in chosen}
@@ -225,10 +226,16 @@ DRAWINGS: dict[Callable[[Record, Evidence], Figure | None], tuple[str, str]] = {
 }
 
 
-def pictures(report: Record, evidence: Evidence) -> dict[str, Picture]:
-    drawn = {}
+@contextmanager
+def styled() -> Iterator[None]:
     with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")  # the tables show such a name in full
+        yield
+
+
+def pictures(report: Record, evidence: Evidence) -> dict[str, Picture]:
+    drawn = {}
+    with styled():
         for draw, (title, note) in DRAWINGS.items():
             if (figure := draw(report, evidence)) is None:
                 continue

@@ -4,9 +4,8 @@ from collections import Counter
 
 from filable.report.evidence import Evidence
 from filable.report.words import VACUOUS, earlier_rules, number, plural
-from filable.stats.criterion import ALPHAS
+from filable.rules import ALPHAS, GAP_THRESHOLD
 from filable.stats.headline import Record, difference
-from filable.stats.hypotheses import GAP_THRESHOLD
 from filable.stats.variance import MAX_LEVELS
 
 FEW_CLAIMS = 30

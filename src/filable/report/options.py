@@ -1,17 +1,15 @@
 """The arguments that `filable report` and `filable check` share. Importing this is quick, for the sake of --help."""
 
 import argparse
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from filable.errors import InputError
-from filable.grid.conf import CONF
+from filable.paths import CONF
 
 if TYPE_CHECKING:
     from filable.claims.maps import ClaimMap
     from filable.report.evidence import Evidence
-    from filable.stats.multiverse import Multiverse
 
 
 def add_evidence_arguments(parser: argparse.ArgumentParser) -> None:
@@ -51,16 +49,6 @@ def evidence_from(arguments: argparse.Namespace) -> "Evidence":
         axes=axes,
         na=arguments.na,
     )
-
-
-def run_analysis(analyse: Callable[["Multiverse"], str], description: str | None) -> None:
-    """The command line of a script in analysis/."""
-    parser = argparse.ArgumentParser(description=description)
-    add_evidence_arguments(parser)
-    try:
-        print(analyse(evidence_from(parser.parse_args()).multiverse))
-    except (InputError, OSError) as error:
-        parser.exit(2, f"error: {error}\n")
 
 
 def named_claim_map(name: str) -> "ClaimMap":

@@ -5,8 +5,8 @@ from typing import Any
 
 import pandas as pd
 
-from filable.claims.table import csv_text
 from filable.report.tables import Table, shown
+from filable.textfiles import csv_text
 
 _LATEX = {
     **{character: rf"\{character}" for character in "&%$#_{}"},

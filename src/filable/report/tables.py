@@ -6,7 +6,7 @@ from typing import Any
 
 from filable.claims.wording import localises_nothing
 from filable.report import words
-from filable.stats.criterion import ALPHAS
+from filable.rules import ALPHAS
 from filable.stats.headline import Record
 
 Rows = Iterable[dict[str, Any]]  # by column; an interval is a list of its two ends

@@ -5,23 +5,23 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import xarray as xr
 
+from filable.circuits.ranking import ranked
 from filable.claims.maps import ADDRESSEES, GRANULARITIES, HEADLINE
-from filable.grid.levels import AXES
 from filable.report import words
 from filable.report.context import QUESTIONS, behaviour, context
-from filable.report.evidence import Evidence
+from filable.report.evidence import evidence_of
 from filable.report.words import number, span
 from filable.results.claims import causes, claims_table, runs_of, sentences_of
+from filable.results.dataset import axes_of, graph_of
 from filable.stats.headline import Record, headline
-from filable.stats.multiverse import Multiverse
 
 _TOP_EDGES = 15
 _BAR = 30
 
 
 def summary(dataset: xr.Dataset) -> str:
-    multiverse = Multiverse(claims_table(dataset))
-    report = headline(multiverse) | context(Evidence(multiverse, dataset=dataset))
+    multiverse = (evidence := evidence_of(dataset)).multiverse
+    report = headline(multiverse) | context(evidence)
     lines = [*words.behaviour_lines(report["provenance"]["run"]), ""]
     lines += [words.census(report), *words.cause_lines(report), words.held(report)]
     if report["n_claims"]:
@@ -67,10 +67,10 @@ def specification(dataset: xr.Dataset) -> str:
     if table.empty:
         return "This specification lies outside the grid: its objective is not defined for its ablation."
     position = np.unravel_index(table.index[0], dataset["status"].shape)
-    one = dataset.isel(dict(zip(AXES, position, strict=True)))
+    one = dataset.isel(dict(zip(axes_of(dataset), position, strict=True)))
     status = one["status"].item()
     lines = [
-        words.assignments({axis: table[axis].iloc[0] for axis in AXES}),
+        words.assignments({axis: table[axis].iloc[0] for axis in axes_of(dataset)}),
         *words.behaviour_lines(behaviour(dataset)),
     ]
     if status not in ("ok", "discarded"):
@@ -79,7 +79,7 @@ def specification(dataset: xr.Dataset) -> str:
         return "\n".join([*lines, f"Discarded, so there is no claim: {cause}."])
     if "score" in one:
         score, names = one["score"].to_numpy(), one["edge"].to_numpy().astype(str)
-        top = np.lexsort((names, -np.abs(score)))[:_TOP_EDGES]
+        top = ranked(graph_of(dataset), score)[:_TOP_EDGES]
         lines += ["", "Top edges", columns([[names[edge], f"{score[edge]:+.4g}"] for edge in top], "  ")]
     target, selected = 1 - one["tau"].item(), one["n_edges"].item()
     curve = [

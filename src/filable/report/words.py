@@ -3,6 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 
+from filable.phrases import plural as plural
 from filable.rules import FIRST_RULES
 from filable.stats.criterion import Alpha, Tally, tolerance
 from filable.stats.headline import Record
@@ -28,10 +29,6 @@ def percent(value: float | None) -> str:
 
 def span(ends: Sequence[float] | None) -> str:
     return MISSING if ends is None else f"[{number(ends[0])}, {number(ends[1])}]"
-
-
-def plural(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def assignments(levels: Mapping[str, str]) -> str:

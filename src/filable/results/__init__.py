@@ -1,1 +1,1 @@
-"""The store of finished work, and the dataset gathered from it."""
+"""The dataset of a sweep, and the circuits and claims that it holds."""

@@ -2,21 +2,18 @@
 
 import json
 from collections import Counter
-from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from filable.circuits.graph import Graph
-from filable.claims.circuits import Circuits, component_entry_rungs, mean_attention
+from filable.circuits.sets import CircuitSet
+from filable.claims.circuits import Found
 from filable.claims.maps import ADDRESSEES, GRANULARITIES, HEADLINE, ClaimMap, stored_claim_map
 from filable.claims.table import MEASUREMENT, SIZES
 from filable.errors import InputError
-from filable.grid.levels import AXES, CELL_AXES
-from filable.results.dataset import EFFECT_AXES, VARIABLES, graph_of
+from filable.results.dataset import EFFECT_AXES, VARIABLES, axes_of, graph_of
 from filable.rules import FIRST_RULES
 from filable.tasks.prompts import OTHER
 
@@ -30,109 +27,46 @@ NO_EFFECTS = (
 _UNNAMED = ("before_difference", "difference", "after_difference", "end", "starts", "punct")
 
 
-@dataclass(frozen=True, eq=False)
-class Selected:
-    """The circuits of some `ok` specifications, as a claim map counts their components.
+def cells_of(dataset: xr.Dataset, rows: np.ndarray) -> np.ndarray:
+    """From flat positions in `status` to flat positions among the cells."""
+    cells = xr.DataArray(np.arange(dataset["cause"].size).reshape(dataset["cause"].shape), dims=dataset["cause"].dims)
+    return cells.variable.set_dims(dataset["status"].sizes).transpose(*axes_of(dataset)).to_numpy().ravel()[rows]
+
+
+def by_cell(dataset: xr.Dataset, name: str) -> np.ndarray:
+    """A variable, with the cell axes flattened into one."""
+    return dataset[name].to_numpy().reshape(dataset["cause"].size, *dataset[name].shape[dataset["cause"].ndim :])
+
+
+def selected(dataset: xr.Dataset, rows: np.ndarray, claim_map: ClaimMap | None = None) -> Found:
+    """The circuits of the `ok` specifications at these flat positions, as the claim map counts their components.
 
     Those that select one rung of one cell share a circuit, unless only some of them lose their dead ends.
     """
+    claim_map = claim_map or stored_claim_map(dataset.attrs["claim_map"])
+    ladder, n_edges = dataset["rung"].to_numpy(), dataset["n_edges"].to_numpy().ravel()[rows]
+    if not np.isin(n_edges, ladder).all():
+        raise InputError("the results are inconsistent: a specification is ok, and its n_edges is no rung")
+    alone = np.array([run == "keep" and claim_map.drop_dead_ends for run in runs_of(dataset).values()], dtype=int)
+    metric = np.unravel_index(rows, dataset["status"].shape)[axes_of(dataset).index("metric")]
+    shape = (dataset["cause"].size, len(ladder), 2)
+    keys = np.ravel_multi_index((cells_of(dataset, rows), np.searchsorted(ladder, n_edges), alone[metric]), shape)
+    distinct, index = np.unique(keys, return_inverse=True)
+    cell, rung, pruned = np.unravel_index(distinct, shape)
 
-    dataset: xr.Dataset
-    rows: np.ndarray  # flat positions in `status`
-    claim_map: ClaimMap = field(default_factory=ClaimMap)
-
-    @cached_property
-    def graph(self) -> Graph:
-        return graph_of(self.dataset)
-
-    @cached_property
-    def sizes(self) -> np.ndarray:
-        return self.dataset["rung"].to_numpy()
-
-    @cached_property
-    def _distinct(self) -> tuple[np.ndarray, ...]:
-        position = dict(zip(AXES, np.unravel_index(self.rows, self.dataset["status"].shape), strict=True))
-        cell = np.ravel_multi_index([position[axis] for axis in CELL_AXES], self.dataset["cause"].shape)
-        n_edges = self.dataset["n_edges"].to_numpy().ravel()[self.rows]
-        if not np.isin(n_edges, self.sizes).all():
-            raise InputError("the results are inconsistent: a specification is ok, and its n_edges is no rung")
-        alone = np.array([run == "keep" and self.claim_map.drop_dead_ends for run in runs_of(self.dataset).values()])
-        shape = (self.dataset["cause"].size, len(self.sizes), 2)
-        parts = (cell, np.searchsorted(self.sizes, n_edges), alone[position["metric"]].astype(int))
-        found, inverse = np.unique(np.ravel_multi_index(parts, shape), return_inverse=True)
-        return (inverse, *np.unravel_index(found, shape))
-
-    @property
-    def circuit(self) -> np.ndarray:
-        """For each of `rows`, its index in `cell`, `rung`, `pruned` and `circuits`."""
-        return self._distinct[0]
-
-    @property
-    def cell(self) -> np.ndarray:
-        return self._distinct[1]
-
-    @property
-    def rung(self) -> np.ndarray:
-        return self._distinct[2]
-
-    @property
-    def pruned(self) -> np.ndarray:
-        """1 where only the components with a path to the logits count."""
-        return self._distinct[3]
-
-    @cached_property
-    def prompt_set(self) -> np.ndarray:
-        return self.cell % len(self.segment_mass)  # variant and seed are the last two cell axes
-
-    @cached_property
-    def segment_mass(self) -> np.ndarray:
-        """[prompt set, head, segment]"""
-        mass = self.dataset["segment_mass"].to_numpy()
-        return mass.reshape(-1, *mass.shape[2:])
-
-    def by_cell(self, name: str) -> np.ndarray:
-        """A variable, with the cell axes flattened into one."""
-        values = self.dataset[name].to_numpy()
-        return values.reshape(self.dataset["cause"].size, *values.shape[len(CELL_AXES) :])
-
-    @cached_property
-    def entry_rung(self) -> np.ndarray:
-        return self.by_cell("entry_rung")
-
-    def edge_mask(self, circuit: int) -> np.ndarray:
-        return self.entry_rung[self.cell[circuit]] <= int(self.rung[circuit])
-
-    @cached_property
-    def copies(self) -> np.ndarray:
-        """For each circuit, how many of the specifications select it."""
-        return np.bincount(self.circuit, minlength=len(self.cell))
-
-    def edge_counts(self, rung: int | None = None) -> np.ndarray:
-        """For each edge, how many of the specifications hold it; or how many of those that select this rung."""
-        counts = np.zeros(self.graph.n_edges, dtype=np.int32)
-        for circuit in range(len(self.cell)) if rung is None else np.flatnonzero(self.rung == rung).tolist():
-            counts += self.edge_mask(circuit) * np.int32(self.copies[circuit])
-        return counts.astype(np.int64)
-
-    @cached_property
-    def component_entry(self) -> np.ndarray:
-        """[pruned, cell, component]: the first rung that holds it."""
-        return component_entry_rungs(self.graph, self.entry_rung)
-
-    @cached_property
-    def circuits(self) -> Circuits:
-        members = self.component_entry[self.pruned, self.cell] <= self.rung[:, None]
-        attention = np.zeros((len(members), self.segment_mass.shape[-1]))
-        for prompt_set in np.unique(self.prompt_set):
-            chosen = self.prompt_set == prompt_set
-            attention[chosen] = mean_attention(self.graph, members[chosen], self.segment_mass[prompt_set])
-        segments, effects = segments_of(self.dataset, self.claim_map), None
-        if "segment_effect" in self.dataset:
-            by_cell = self.dataset["segment_effect"].to_numpy().reshape(-1, len(segments))
-            effects = by_cell[self.cell % len(by_cell)]  # the objective is the first cell axis
-        return Circuits(
-            self.graph, members, attention, segments, lambda at: np.flatnonzero(self.edge_mask(at)), effects
-        )
+    # What a variable of the last cell axes holds for a cell repeats with the period of those axes.
+    segments = segments_of(dataset, claim_map)
+    mass = dataset["segment_mass"].to_numpy().reshape(-1, dataset.sizes["head"], len(segments))
+    effects = dataset["segment_effect"].to_numpy().reshape(-1, len(segments)) if "segment_effect" in dataset else None
+    return Found(
+        CircuitSet(graph_of(dataset), by_cell(dataset, "entry_rung"), cell, rung, pruned),
+        index,
+        prompt_set=cell % len(mass),
+        segments=segments,
+        segment_mass=mass,
+        effects=None if effects is None else effects[cell % len(effects)],
+        correct=by_cell(dataset, "correct")[cell, rung],
+    )
 
 
 def runs_of(dataset: xr.Dataset) -> dict[str, str | None]:
@@ -157,7 +91,7 @@ def unranked(dataset: xr.Dataset, claim_map: ClaimMap, addressee: str) -> np.nda
         why[...] = "the task names fewer than two segments, so there is nothing to rank for the affected person"
     else:
         unchanged = dataset["ablated_logit_diff"].notnull() & dataset["segment_effect"][..., 0].isnull()
-        why[:, unchanged.to_numpy()] = (
+        why[..., unchanged.to_numpy()] = (
             "the ablation leaves a named segment as it is, so a ranking of segments would only restate the corruption"
         )
     return why
@@ -166,21 +100,21 @@ def unranked(dataset: xr.Dataset, claim_map: ClaimMap, addressee: str) -> np.nda
 def with_claims(dataset: xr.Dataset, claim_map: ClaimMap) -> xr.Dataset:
     """A copy with `claim`, `n_components` and the attribute `claim_map`, which also holds each claim's sentence."""
     status = dataset["status"].to_numpy()
-    selected = Selected(dataset, np.flatnonzero(status == "ok"), claim_map)
+    found = selected(dataset, rows := np.flatnonzero(status == "ok"), claim_map)
     n_components = np.full(status.size, np.nan)
-    n_components[selected.rows] = selected.circuits.n_components[selected.circuit]
+    n_components[rows] = found.circuits.n_components[found.index]
     keys = np.full((status.size, len(ADDRESSEES), len(GRANULARITIES)), "", dtype=object)
     sentences: dict[str, dict[str, dict[str, str]]] = {addressee: {} for addressee in ADDRESSEES}
     for a, addressee in enumerate(ADDRESSEES):
-        ranked = np.flatnonzero(unranked(dataset, claim_map, addressee).ravel()[selected.cell] == "")
-        circuits, own = selected.circuits.only(ranked), np.full(len(selected.cell), "", dtype=object)
+        ranked = np.flatnonzero(unranked(dataset, claim_map, addressee).ravel()[found.edges.row] == "")
+        circuits, own = found.circuits.only(ranked), np.full(len(found.edges), "", dtype=object)
         for g, granularity in enumerate(GRANULARITIES):
             claims = claim_map.claims(circuits, addressee, granularity)
             own[ranked] = claims.keys
-            keys[selected.rows, a, g] = own[selected.circuit]
+            keys[rows, a, g] = own[found.index]
             sentences[addressee][granularity] = claims.sentences
     variables = {
-        name: (VARIABLES[name].dims, values, {"description": VARIABLES[name].description})
+        name: (VARIABLES[name].dims_among(axes_of(dataset)), values, {"description": VARIABLES[name].description})
         for name, values in (
             ("n_components", n_components.reshape(status.shape)),
             ("claim", keys.reshape(*status.shape, *keys.shape[1:])),
@@ -202,18 +136,20 @@ def claims_table(dataset: xr.Dataset, addressee: str = HEADLINE[0], granularity:
     """One row per specification inside the nesting. The index is its flat position in `status`."""
     status = dataset["status"].to_numpy()
     rows = np.flatnonzero(status != "not_applicable")
-    codes = dict(zip(AXES, np.unravel_index(rows, status.shape), strict=True))
+    codes = dict(zip(axes_of(dataset), np.unravel_index(rows, status.shape), strict=True))
     columns = {
         axis: pd.Categorical.from_codes(codes[axis], [str(level) for level in dataset[axis].to_numpy()])
-        for axis in AXES
+        for axis in codes
     }
     claim_map = stored_claim_map(dataset.attrs["claim_map"])
-    counts = unranked(dataset, claim_map, addressee)[tuple(codes[axis] for axis in CELL_AXES)] == ""
+    counts = unranked(dataset, claim_map, addressee).ravel()[cells_of(dataset, rows)] == ""
     claims = dataset["claim"].sel(addressee=addressee, granularity=granularity).to_numpy()
     columns |= {"status": np.where(counts, status.ravel()[rows], "excluded"), "claim": claims.ravel()[rows]}
     columns |= {name: pd.array(dataset[name].to_numpy().ravel()[rows], dtype="Int64") for name in SIZES}
     if claim_map.reads_effects(addressee):
-        columns[MEASUREMENT] = np.ravel_multi_index([codes[axis] for axis in EFFECT_AXES], dataset["cause"].shape[1:])
+        columns[MEASUREMENT] = np.ravel_multi_index(
+            [codes[axis] for axis in EFFECT_AXES], [dataset.sizes[axis] for axis in EFFECT_AXES]
+        )
     return pd.DataFrame(columns, index=rows)
 
 
@@ -221,6 +157,6 @@ def causes(dataset: xr.Dataset, table: pd.DataFrame, addressee: str = HEADLINE[0
     """The causes that hold for whole cells of a claims table, and how many specifications share each."""
     own = dataset["cause"].to_numpy()
     no_claim = unranked(dataset, stored_claim_map(dataset.attrs["claim_map"]), addressee)
-    cause = np.where(no_claim == "", own, no_claim)[tuple(table[axis].cat.codes for axis in CELL_AXES)]
+    cause = np.where(no_claim == "", own, no_claim).ravel()[cells_of(dataset, table.index.to_numpy())]
     found = Counter(zip(table["status"][cause != ""], cause[cause != ""].tolist(), strict=True)).most_common()
     return [{"status": status, "cause": text, "n_specifications": count} for (status, text), count in found]

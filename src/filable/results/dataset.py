@@ -10,12 +10,12 @@ import netCDF4
 import numpy as np
 import xarray as xr
 
-from filable.circuits.graph import Graph
+from filable.atomic import replacing
+from filable.axes import AXES, CELL_AXES
 from filable.claims.maps import ADDRESSEES, GRANULARITIES
 from filable.claims.table import STATUSES
 from filable.errors import InputError
-from filable.grid.levels import AXES, CELL_AXES
-from filable.results.atomic import replacing
+from filable.models.graph import Graph
 from filable.rules import FIRST_RULES, RULES
 
 FORMAT_VERSION = 2
@@ -25,7 +25,7 @@ JSON_ATTRIBUTES = ("config", "levels", "claim_map", "versions", "registration")
 
 EFFECT_AXES = ("ablation", "corruption", "variant", "seed")
 
-CellIndex = tuple[int, ...]  # positions along CELL_AXES
+CellIndex = tuple[int, ...]  # positions along the cell axes
 
 
 @dataclass(frozen=True)
@@ -34,6 +34,11 @@ class Variable:
     dtype: type
     unknown: Any
     description: str
+
+    def dims_among(self, axes: Iterable[Any]) -> tuple[str, ...]:
+        """In a sweep with these axes. One beyond the seven goes wherever the objective does."""
+        further = [axis for axis in axes if axis not in AXES] * (self.dims[0] == AXES[0])
+        return (self.dims[0], *further, *self.dims[1:])
 
 
 # Strings are held as objects: assigning to a fixed-width array would cut a longer one.
@@ -66,6 +71,7 @@ VARIABLES |= BEHAVIOUR
 def pending_dataset(
     axes: Mapping[str, Sequence[Any]],
     graph: Graph,
+    ladder: Sequence[int],
     *,
     n_prompts: int,
     segments: Sequence[str],
@@ -76,11 +82,11 @@ def pending_dataset(
 
     `axes` holds each axis's level names, with `none` as the last corruption.
     """
-    coords = {axis: np.array(axes[axis], dtype=np.int64 if axis == "seed" else object) for axis in AXES} | {
+    coords = {axis: np.array(axes[axis], dtype=np.int64 if axis == "seed" else object) for axis in axes} | {
         "addressee": np.array(ADDRESSEES, dtype=object),
         "granularity": np.array(GRANULARITIES, dtype=object),
         "edge": graph.edge_names.astype(object),
-        "rung": np.array(graph.ladder),
+        "rung": np.array(ladder),
         "prompt": np.arange(n_prompts),
         "head": np.arange(graph.n_layers * graph.n_heads),
         "segment": np.array(segments, dtype=object),
@@ -88,9 +94,10 @@ def pending_dataset(
     data = {}
     for name in variables:
         variable = VARIABLES[name]
-        unknown = len(graph.ladder) if name == "entry_rung" else variable.unknown
-        values: np.ndarray = np.full([len(coords[dim]) for dim in variable.dims], unknown, dtype=variable.dtype)
-        data[name] = (variable.dims, values, {"description": variable.description})
+        unknown = len(ladder) if name == "entry_rung" else variable.unknown
+        dims = variable.dims_among(axes)
+        values: np.ndarray = np.full([len(coords[dim]) for dim in dims], unknown, dtype=variable.dtype)
+        data[name] = (dims, values, {"description": variable.description})
     used = {dim for dims, *_ in data.values() for dim in dims}
     attrs = {
         "format_version": FORMAT_VERSION,
@@ -104,6 +111,10 @@ def pending_dataset(
     }
     attrs |= {key: json.dumps(value) if isinstance(value, Mapping) else value for key, value in attributes.items()}
     return xr.Dataset(data, {dim: values for dim, values in coords.items() if dim in used}, attrs)
+
+
+def axes_of(dataset: xr.Dataset) -> tuple[str, ...]:
+    return tuple(map(str, dataset["status"].dims))
 
 
 def graph_of(dataset: xr.Dataset) -> Graph:
@@ -134,8 +145,9 @@ def write_results(
 def _append_scores(path: Path, scores: Iterable[tuple[CellIndex, np.ndarray]]) -> None:
     schema = VARIABLES["score"]
     with netCDF4.Dataset(path, "a") as file:
-        row = (1,) * len(CELL_AXES) + (len(file.dimensions["edge"]),)  # a row never written takes no space
-        variable = file.createVariable("score", "f4", schema.dims, chunksizes=row, fill_value=np.nan)
+        dims = file["entry_rung"].dimensions
+        row = (1,) * (len(dims) - 1) + (len(file.dimensions["edge"]),)  # a row never written takes no space
+        variable = file.createVariable("score", "f4", dims, chunksizes=row, fill_value=np.nan)
         variable.description = schema.description
         variable.set_auto_maskandscale(False)
         for index, values in scores:
@@ -173,5 +185,5 @@ def _check_schema(dataset: xr.Dataset, path: Path) -> None:
         if name not in dataset:
             if name != "score" and name not in BEHAVIOUR:
                 raise InputError(f"{path} lacks the variable {name}")
-        elif dataset[name].dims != variable.dims:
+        elif dataset[name].dims != variable.dims_among(axes_of(dataset)):
             raise InputError(f"{name} in {path} has the dimensions {dataset[name].dims}, and not {variable.dims}")

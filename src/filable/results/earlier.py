@@ -42,7 +42,10 @@ def _is_held(path: Path, successor: xr.Dataset) -> bool:
         earlier = open_results(path, lazy=VARIABLES.keys() - {"status", "n_edges", "claim"})
     except InputError:
         return False
-    if earlier.attrs.get("sweep") != successor.attrs["sweep"] or earlier["claim"].shape != successor["claim"].shape:
+    if (
+        earlier.attrs.get("sweep") != successor.attrs.get("sweep", "")
+        or earlier["claim"].shape != successor["claim"].shape
+    ):
         return False
     finished = earlier["status"].isin(["ok", "discarded"]).to_numpy()
     return all(

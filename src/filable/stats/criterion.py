@@ -5,9 +5,13 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-ALPHAS = ("0.05", "0.1", "0.2")
+from filable.errors import InputError
 
 Alpha = str | float | Fraction
+
+
+class BadTolerance(InputError, ValueError):
+    pass
 
 
 def tolerance(alpha: Alpha) -> Fraction:
@@ -17,7 +21,7 @@ def tolerance(alpha: Alpha) -> Fraction:
     except (ValueError, ZeroDivisionError):
         exact = Fraction(0)
     if not 0 < exact < 1:
-        raise ValueError(f"alpha must be a number between 0 and 1, not {alpha}")
+        raise BadTolerance(f"alpha must be a number between 0 and 1, not {alpha}")
     return exact
 
 

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from filable.claims.wording import localises_nothing
+from filable.rules import ALPHAS
 from filable.stats.bootstrap import DRAWS, cell_flip_intervals, flip_interval, modal_share_interval
-from filable.stats.criterion import ALPHAS
 from filable.stats.flips import cross, encode, flip_rate, modal_share
 from filable.stats.multiverse import Multiverse
 

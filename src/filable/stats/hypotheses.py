@@ -1,9 +1,7 @@
 """The paper's pre-registered outcomes, each pooled and within circuit size."""
 
+from filable.rules import FLIP_THRESHOLD, GAP_THRESHOLD
 from filable.stats.headline import Record
-
-FLIP_THRESHOLD = 0.20
-GAP_THRESHOLD = 0.10
 
 RULES = {
     "P0": "J̄ is reported, not tested",

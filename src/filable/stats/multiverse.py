@@ -7,9 +7,10 @@ from functools import cached_property, reduce
 import numpy as np
 import pandas as pd
 
+from filable.axes import CELL_AXES
 from filable.claims.table import MEASUREMENT, OUTCOMES
 from filable.errors import InputError
-from filable.grid.levels import CELL_AXES, NO_CORRUPTION
+from filable.levels import NO_CORRUPTION
 from filable.stats.criterion import Alpha, Tally
 from filable.stats.flips import Labels, cross, encode, modal_counts
 from filable.stats.sampling import Sample
@@ -24,6 +25,7 @@ class Multiverse:
     """
 
     table: pd.DataFrame
+    cell_axes: Sequence[str] = CELL_AXES  # the columns that fix a ranking, if the table has them all
     rows_as_evidence: bool = False  # as the first rules counted, for checking what was published under them
 
     @classmethod
@@ -38,6 +40,11 @@ class Multiverse:
         keys = np.full(len(self.table), "", dtype=object)
         keys[self.table["status"].to_numpy() == "ok"] = claims
         return replace(self, table=self.table.assign(claim=keys))
+
+    def portable(self) -> pd.DataFrame:
+        """The table, for a file: one with cell axes beyond the usual five says which rows share a cell."""
+        is_plain = set(self.cell_axes) == set(CELL_AXES) or MEASUREMENT in self.table
+        return self.table if is_plain else self.table.assign(**{MEASUREMENT: self._cells(self.table)})
 
     def where(self, selection: Mapping[str, Sequence[str]]) -> "Multiverse":
         """The specifications that have one of these levels on each of these axes."""
@@ -141,7 +148,8 @@ class Multiverse:
         return encode(self.counted[MEASUREMENT].to_numpy()[self.kept]) if MEASUREMENT in self.table else self.cell
 
     def _cells(self, rows: pd.DataFrame) -> np.ndarray | None:
-        columns = CELL_AXES if set(CELL_AXES) <= set(self.axes) else {MEASUREMENT}.intersection(self.table)
+        columns = list(self.cell_axes) if set(self.cell_axes) <= set(self.axes) else []
+        columns += [MEASUREMENT] * (MEASUREMENT in self.table)
         return reduce(cross, (encode(rows[name].to_numpy()) for name in columns)) if columns else None
 
     def groups(self, axes: Iterable[str]) -> np.ndarray:

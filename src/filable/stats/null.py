@@ -7,9 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
-from filable.circuits.graph import Graph
-from filable.claims.circuits import Circuits, component_entry_rungs, mean_attention
+from filable.circuits.sets import component_entry_rungs
+from filable.claims.circuits import Circuits, mean_attention
 from filable.claims.maps import ClaimMap
+from filable.models.graph import Graph
 from filable.stats.bootstrap import SEED, percentile_interval
 from filable.stats.flips import ordered_pairs, share_differing
 from filable.stats.headline import Record
@@ -41,7 +42,9 @@ class RandomCircuits:
         rung_of_place, blocks = np.searchsorted(self.sizes, np.arange(self.sizes[-1]), side="right"), []
         for start in range(0, self.count, _RANKINGS_AT_ONCE):
             indices = range(self.count)[start : start + _RANKINGS_AT_ONCE]
-            entry_rung = np.full((len(indices), self.graph.n_edges), len(self.sizes), np.int8)
+            entry_rung = np.full(
+                (len(indices), self.graph.n_edges), len(self.sizes), np.min_scalar_type(len(self.sizes) + 1)
+            )
             for index, row in zip(indices, entry_rung, strict=True):
                 row[self.ranking(index)] = rung_of_place
             blocks.append(component_entry_rungs(self.graph, entry_rung))

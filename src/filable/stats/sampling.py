@@ -12,12 +12,11 @@ from functools import cached_property
 
 import numpy as np
 
+from filable.rules import TAIL
 from filable.stats.bootstrap import DRAWS, SEED, Interval
 from filable.stats.criterion import Alpha, tolerance
 from filable.stats.flips import ordered_pairs
 from filable.stats.streams import multinomial
-
-TAIL = 0.025
 
 _WEIGHTS_AT_ONCE = 1 << 20
 

@@ -7,8 +7,9 @@ from math import comb
 
 import numpy as np
 
+from filable.rules import ALPHAS
 from filable.stats.bootstrap import SEED
-from filable.stats.criterion import ALPHAS, Tally
+from filable.stats.criterion import Tally
 from filable.stats.flips import cross, flip_rate, modal_share
 from filable.stats.headline import Record, ratio
 from filable.stats.multiverse import Multiverse

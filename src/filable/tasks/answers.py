@@ -3,14 +3,12 @@
 import re
 from collections.abc import Sequence
 from functools import cached_property
-from typing import Any, Literal
+from typing import Any
 
 from filable.errors import InputError
 from filable.tasks.prompts import Tokens
+from filable.tasks.settings import Kind, Spacing
 from filable.tasks.vocabulary import Encoded, ForeignIds, Vocabulary
-
-Kind = Literal["text", "token_id", "year"]
-Spacing = Literal["add", "keep"]
 
 WHOLE_NUMBER = re.compile(r"\s*(\d{1,18})(\.0*)?\s*")  # pandas writes 7 as 7.0 in a column that has a gap
 

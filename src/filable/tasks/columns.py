@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from filable.errors import InputError
-from filable.tasks.answers import WHOLE_NUMBER, Kind
+from filable.tasks.answers import WHOLE_NUMBER
 from filable.tasks.records import Records, Row, column_key
-from filable.tasks.settings import Settings
+from filable.tasks.settings import FileSettings, Kind
 
 GIVEN = "given"
 SAMPLE = 100  # rows that show what a column holds
@@ -41,14 +41,14 @@ class Columns:
         return _as_list(row.value(column) if column else None, self.typed)
 
 
-def find_columns(records: Records, settings: Settings) -> Columns:
+def find_columns(records: Records, settings: FileSettings) -> Columns:
     names = records.columns
     listed = f"its columns are {', '.join(names[:40])}"
     main = [name for name in names if name in ("corrupt", "corrupted")]
     if "clean" not in names or len(main) != 1:
         raise InputError(f"it needs the column `clean`, and one of `corrupt` and `corrupted`; {listed}")
 
-    kind = settings.choice("answer_kind", ("text", "token_id", "year"))
+    kind = settings.answer_kind
     answer, wrong = (_named(settings, key, names, listed) for key in ("answer_column", "wrong_column"))
     pairs = [
         (right, other)
@@ -71,8 +71,8 @@ def find_columns(records: Records, settings: Settings) -> Columns:
     return Columns(corrupt, answer, wrong, kind, records.typed)
 
 
-def _named(settings: Settings, key: str, names: list[str], listed: str) -> str | None:
-    if (value := settings.values.get(key)) is None:
+def _named(settings: FileSettings, key: str, names: list[str], listed: str) -> str | None:
+    if (value := getattr(settings, key)) is None:
         return None
     if (name := column_key(str(value))) not in names:
         raise InputError(f"task.{key}={value} names no column; {listed}")

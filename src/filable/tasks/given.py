@@ -3,23 +3,21 @@
 import logging
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
 from itertools import islice
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
-from filable.errors import InputError
-from filable.grid.levels import TaskLevel
+from filable.errors import InputError, located
+from filable.levels import TaskLevel
 from filable.tasks.columns import GIVEN, find_columns
 from filable.tasks.draws import Draws
 from filable.tasks.prompts import OTHER, Prompt, Tokens
-from filable.tasks.records import Row, read_records
+from filable.tasks.records import Row, read_records, records_of
 from filable.tasks.segments import by_name, names_in
-from filable.tasks.settings import Settings
-from filable.tasks.task import COMMON_KEYS, Axis, Task, check_pair, segment_names
+from filable.tasks.settings import FileSettings
+from filable.tasks.task import Axis, Task, check_pair, segment_names
 from filable.tasks.vocabulary import Encoded, ForeignIds, Vocabulary
-
-KEYS = ("path", "answer_column", "wrong_column", "answer_kind", "segments", "skip_bad_rows")
 
 # Rows that are checked whether or not a seed draws them. Later ones are tokenised, and checked, when drawn.
 CHECKED_ROWS = 1_000
@@ -28,18 +26,15 @@ log = logging.getLogger(__name__)
 
 
 class FileTask(Task):
-    def __init__(self, settings: Settings, vocabulary: Vocabulary) -> None:
-        settings.allow((*COMMON_KEYS, *KEYS))
+    def __init__(self, settings: FileSettings, vocabulary: Vocabulary, rows: Sequence[Any] | None = None) -> None:
         super().__init__(settings, vocabulary)
-        if settings.values["path"] in (None, ""):
+        if settings.path in (None, ""):
             raise InputError("the task `file` needs task.path=FILE: prompts in JSON, JSON Lines or CSV")
-        self._path = Path(str(settings.values["path"])).expanduser()
-        self._skip_bad_rows = settings.get("skip_bad_rows", bool, False)
-        use_names = settings.choice("segments", ("named", "none", "difference"), "named") == "named"
-        with _located(self._path):
-            self._records = read_records(self._path)
+        self._path, self._skip_bad_rows = Path(str(settings.path)).expanduser(), settings.skip_bad_rows
+        with located(self._path):
+            self._records = read_records(self._path) if rows is None else records_of(rows)
             self._columns = find_columns(self._records, settings)
-            self._segments = segment_names(names_in(self._records) if use_names else [])
+            self._segments = segment_names(names_in(self._records) if settings.segments == "named" else [])
         further = {name: TaskLevel(name=name, source=self._path.name) for name in self._columns.corrupt}
         self.corruptions = further | {GIVEN: self.corruptions[GIVEN]}
         self._prompts: dict[int, Prompt | InputError] = {}
@@ -70,17 +65,17 @@ class FileTask(Task):
     def _draw(self, variant: TaskLevel, seed: int, corruptions: Sequence[TaskLevel]) -> list[Prompt]:
         self._use([level.name for level in corruptions])
         draws = Draws(seed, "rows")
-        order = _distinct_first(draws.shuffled(self._records.rows)) if self.shuffle else self._records.rows
+        order = _distinct_first(draws.shuffled(self._records.rows)) if self.settings.shuffle else self._records.rows
         usable = self._usable(order)
         prompts = list(islice(usable, self.n_discovery))
-        discovering = set() if self.shuffle else {prompt.clean for prompt in prompts}
+        discovering = set() if self.settings.shuffle else {prompt.clean for prompt in prompts}
         prompts += islice((prompt for prompt in usable if prompt.clean not in discovering), self.n_eval)
         n_clean = len({prompt.clean for prompt in prompts})
         found = f"{self._path} has {n_clean} distinct {'usable ' * self._skip_bad_rows}prompts"
         # A clean prompt may come again with another corruption, but a few must not pass for many.
         if len(prompts) < self.n_prompts or 2 * n_clean < self.n_prompts:
             raise self._too_few(found)
-        if self.shuffle and not (prompts := self._split_apart(prompts, draws)):
+        if self.settings.shuffle and not (prompts := self._split_apart(prompts, draws)):
             raise self._too_few(f"{found}, and each can serve in one split only")
         return prompts
 
@@ -116,7 +111,7 @@ class FileTask(Task):
     def _prompt(self, row: Row) -> Prompt | InputError:
         if row.number not in self._prompts:
             try:
-                with _located(f"{self._path}, {row}"):
+                with located(f"{self._path}, {row}"):
                     self._prompts[row.number] = self._tokenised(row)
             except ForeignIds:
                 raise
@@ -131,7 +126,7 @@ class FileTask(Task):
         for level in self._levels:
             column = self._columns.corrupt[level]
             corrupt[level] = self._cell(row, column)[0]
-            with _located(f"in `{column}`"):
+            with located(f"in `{column}`"):
                 check_pair(clean, corrupt[level])
         n_words = len(clean) - len(self.vocabulary.prefix)
         named = by_name(row, self._records.shared, n_words, encoded) if self._segments else ()
@@ -139,7 +134,7 @@ class FileTask(Task):
 
     def _cell(self, row: Row, column: str) -> tuple[Tokens, Encoded | None]:
         cell = row.value(column)
-        with _located(f"in `{column}`"):
+        with located(f"in `{column}`"):
             if isinstance(cell, list) and all(type(token) is int for token in cell):
                 return self.vocabulary.with_bos(cell), None
             if cell is None:
@@ -160,11 +155,3 @@ def _distinct_first(rows: Iterable[Row]) -> Iterator[Row]:
             yield row
         seen[clean] += 1
     yield from (row for _, row in sorted(repeats, key=itemgetter(0)))
-
-
-@contextmanager
-def _located(place: object) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise type(error)(f"{place}: {error}") from None

@@ -5,7 +5,7 @@ from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from filable.grid.levels import NO_CORRUPTION, Ablation
+from filable.levels import NO_CORRUPTION, Ablation
 
 OTHER = "other"
 

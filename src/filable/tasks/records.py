@@ -1,12 +1,9 @@
 """A prompt file's rows, whatever its format."""
 
-import csv
-import io
 import json
 import re
 import unicodedata
-from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, cached_property
 from itertools import chain, islice
@@ -14,11 +11,10 @@ from pathlib import Path
 from typing import Any
 
 from filable.errors import InputError
-from filable.tasks.task import MAX_PROMPTS
+from filable.tasks.settings import MAX_PROMPTS
+from filable.textfiles import read_csv, read_text
 
 MAX_BYTES = 64 * 2**20
-DELIMITERS = ",;\t|"
-HEADER_WITHIN = 20  # lines: a spreadsheet may have a title above its header
 
 
 @dataclass(frozen=True)
@@ -64,19 +60,24 @@ def read_records(path: Path) -> Records:
     if (size := path.stat().st_size) > MAX_BYTES:
         raise InputError(f"it holds {size / 2**20:,.0f} MiB; the limit is {MAX_BYTES // 2**20} MiB")
     try:
-        text = path.read_text(encoding="utf-8-sig")
-    except UnicodeDecodeError as error:
-        line = error.object.count(b"\n", 0, error.start) + 1
-        raise InputError(f"line {line} is not UTF-8 text; save the file as JSON or CSV in UTF-8") from None
+        text = read_text(path)
     except OSError as error:
         raise InputError(f"it cannot be read: {error.strerror}") from None
-    if not re.search(r"\S", text):
-        raise InputError("it is empty")
-    is_json = path.suffix.lower() in (".json", ".jsonl") or re.match(r"\s*[\[{]", text)
-    records = _json(text) if is_json else Records(_limited(_csv(text)), typed=False)
+    if text.strip() and (path.suffix.lower() in (".json", ".jsonl") or re.match(r"\s*[\[{]", text)):
+        records = _json(text)
+    else:
+        _, header, rows = read_csv(text, "clean", column_key, keep_spaces=True)
+        records = Records(_limited((line, dict(zip(header, cells, strict=False))) for line, cells in rows), typed=False)
     if not records.rows:
         raise InputError("it holds no prompts")
     return records
+
+
+def records_of(rows: Sequence[Any]) -> Records:
+    """From objects in memory, read as the same objects in a JSON file would be."""
+    if not rows:
+        raise InputError("it holds no prompts")
+    return Records(_limited(_objects((None, row) for row in rows)), typed=True)
 
 
 def _limited(rows: Iterator[tuple[int | None, Mapping[str, Any]]]) -> list[Row]:
@@ -116,39 +117,4 @@ def _objects(items: Iterator[tuple[int | None, Any]]) -> Iterator[tuple[int | No
     for number, (line, item) in enumerate(items, 1):
         if not isinstance(item, dict):
             raise InputError(f"{Row(number, line, {})} is {item!r:.60}, not an object with `clean` and `corrupt`")
-        yield line, {key(name): value for name, value in item.items()}
-
-
-def _csv(text: str) -> Iterator[tuple[int, Mapping[str, Any]]]:
-    stream = io.StringIO(text)
-    above, delimiter, names = _header(stream)
-    header = [column_key(name) for name in names]
-    if repeated := [name for name, count in Counter(header).items() if name and count > 1]:
-        raise InputError(f"the column {repeated[0]!r} appears twice")
-    # A prompt's leading space counts, unless the header shows that the file has one after every delimiter.
-    spaced = all(name.startswith(" ") for name in names[1:])
-    reader = csv.reader(stream, delimiter=delimiter, skipinitialspace=spaced, strict=True)
-    line = above + 1
-    try:
-        for cells in reader:
-            if any(map(str.strip, cells[len(header) :])):
-                raise InputError(
-                    f"line {line} has {len(cells)} cells and the header {len(header)}; "
-                    f"a text that holds {delimiter!r} must be in double quotes"
-                )
-            if any(map(str.strip, cells)) and cells != names:
-                yield line, dict(zip(header, cells, strict=False))
-            line = above + reader.line_num + 1
-    except csv.Error as error:
-        raise InputError(f"line {line} is not valid CSV: {error}") from None
-
-
-def _header(stream: io.StringIO) -> tuple[int, str, list[str]]:
-    """Reads up to the line that names the column `clean`; its delimiter is the one that sets that name apart."""
-    for number, line in enumerate(islice(stream, HEADER_WITHIN), 1):
-        for delimiter in DELIMITERS:
-            names = next(csv.reader([line[:100_000]], delimiter=delimiter), [])
-            if len(names) > 1 and "clean" in map(column_key, names):
-                return number, delimiter, names
-    first = stream.getvalue().lstrip().partition("\n")[0]
-    raise InputError(f"no header names the columns `clean` and `corrupted`; the file starts with {first[:120]!r}")
+        yield line, {key(str(name)): value for name, value in item.items()}

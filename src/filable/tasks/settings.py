@@ -1,64 +1,89 @@
-"""Checked access to the keys of a task's YAML, so that a slip is reported with its place."""
+"""The keys of a task's YAML."""
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from filable.errors import InputError
+MAX_PROMPTS = 100_000
 
-T = TypeVar("T")
-
-KINDS = {
-    bool: "true or false",
-    int: "a whole number",
-    float: "a number",
-    str: "text (put it in quotes)",
-    list: "a list",
-    dict: "a mapping",
-}
+Kind = Literal["text", "token_id", "year"]
+Spacing = Literal["add", "keep"]
+Texts = str | list[str]
 
 
-def checked(value: Any, kind: type[T], place: str) -> T:
-    """Types must match exactly: YAML reads an unquoted `no` as false and `01` as 1, and neither is the word meant."""
-    if type(value) is not kind and (kind, type(value)) != (float, int):
-        raise InputError(f"{place} must be {KINDS[kind]}, not {value!r}")
-    return value
+def listed(texts: Texts) -> list[str]:
+    return [texts] if isinstance(texts, str) else texts
 
 
-@dataclass(frozen=True)
-class Settings:
-    values: Mapping[str, Any]
-    place: str
+@dataclass(frozen=True, kw_only=True)
+class TaskSettings:
+    name: str
+    source: str = ""
+    variants: dict[str, dict[str, Any] | None] = field(default_factory=dict)
+    corruptions: dict[str, dict[str, Any] | None] = field(default_factory=dict)
+    n_discovery: int
+    n_eval: int
+    batch_size: int
+    shuffle: bool
+    means: Literal["by_length", "padded"] = "by_length"
+    min_accuracy: float
+    min_effect: float | None = 0.3333  # as in base.yaml, for a task that spells out the other keys itself
+    answer_space: Spacing | None = None
+    answer_kind: Kind | None = None
 
-    def allow(self, keys: Collection[str]) -> None:
-        if unknown := [key for key in self.values if key not in keys]:
-            raise InputError(f"{self.place} has the unknown key {unknown[0]!r}; its keys are {', '.join(keys)}")
+    def __post_init__(self) -> None:
+        if self.batch_size < 1:
+            raise ValueError(f"task.batch_size must be 1 or more, not {self.batch_size}")
+        for key, count in (("n_discovery", self.n_discovery), ("n_eval", self.n_eval)):
+            if not 1 <= count <= MAX_PROMPTS:
+                raise ValueError(f"task.{key} must be from 1 to {MAX_PROMPTS:,}, not {count}")
+            if count % self.batch_size:
+                raise ValueError(
+                    f"task.{key}={count} is not a multiple of task.batch_size={self.batch_size}; "
+                    "the batch means are defined on whole batches"
+                )
+        for key, share in (("min_accuracy", self.min_accuracy), ("min_effect", self.min_effect or 0)):
+            if not 0 <= share <= 1:
+                raise ValueError(f"task.{key} is a share from 0 to 1, not {share}")
+        if not self.corruptions:
+            raise ValueError(f"{self.name!r} needs at least one entry under `corruptions`")
 
-    def get(self, key: str, kind: type[T], default: T | None = None) -> T:
-        """Without a default, the key is required."""
-        value = default if self.values.get(key) is None else self.values[key]
-        if value is None:
-            raise InputError(f"{self.place}.{key} is not set")
-        return checked(value, kind, f"{self.place}.{key}")
 
-    def choice(self, key: str, options: tuple[str, ...], default: str | None = None) -> Any:
-        value = self.values.get(key)
-        if value is not None and value not in options:
-            raise InputError(f"{self.place}.{key} must be one of {', '.join(options)}, not {value!r}")
-        return value or default
+@dataclass(frozen=True, kw_only=True)
+class FileSettings(TaskSettings):
+    path: str | int | None = None
+    answer_column: str | int | None = None
+    wrong_column: str | int | None = None
+    segments: Literal["named", "none", "difference"] = "named"
+    skip_bad_rows: bool = False
 
-    def texts(self, key: str) -> tuple[str, ...]:
-        """One text or a list of them; none if the key is absent."""
-        value = self.values.get(key)
-        items = [] if value is None else value if isinstance(value, list) else [value]
-        return tuple(checked(item, str, f"{self.place}.{key}") for item in items)
 
-    def text_map(self, key: str) -> dict[str, str]:
-        section = self.section(key)
-        return {name: section.get(name, str) for name in section.values}
+@dataclass(frozen=True, kw_only=True)
+class StepSettings:
+    """How slots are filled. A corruption has these keys and no others."""
 
-    def section(self, key: str) -> "Settings":
-        values = self.get(key, dict, {})
-        for name in values:
-            checked(name, str, f"a name in {self.place}.{key}")
-        return Settings(values, f"{self.place}.{key}")
+    draw: dict[str, str] = field(default_factory=dict)
+    set: dict[str, str] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextSettings:
+    templates: Texts = field(default_factory=list)
+    words: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, kw_only=True)
+class VariantSettings(TextSettings):
+    swap: Texts = field(default_factory=list)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TemplateSettings(TaskSettings, TextSettings, StepSettings):
+    one_token: Texts = field(default_factory=list)
+    segments: Texts = field(default_factory=list)
+    answers: Texts = field(default_factory=list)
+    wrong_answers: Texts = field(default_factory=list)
+
+
+def without_nulls(config: Any) -> dict[str, Any]:
+    """A key that is left empty takes its default."""
+    return {key: value for key, value in config.items() if value is not None or key == "min_effect"}

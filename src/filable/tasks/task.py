@@ -8,59 +8,38 @@ from itertools import combinations
 from typing import Any, Literal
 
 from filable.errors import InputError
-from filable.grid.levels import NO_CORRUPTION, TaskLevel
+from filable.levels import NO_CORRUPTION, TaskLevel
 from filable.tasks.answers import Answers
 from filable.tasks.prompts import OTHER, Prompt, PromptSet, Split, Tokens
-from filable.tasks.settings import Settings, checked
+from filable.tasks.settings import TaskSettings, Texts, listed
 from filable.tasks.vocabulary import Vocabulary
+from filable.validation import parse
 
 Axis = Literal["variant", "corruption"]
 
-BASE_KEYS = ("n_discovery", "n_eval", "batch_size", "shuffle", "means", "min_accuracy", "answer_space")
-COMMON_KEYS = ("name", "source", "variants", "corruptions", "min_effect", *BASE_KEYS)
-MAX_PROMPTS = 100_000
-MIN_EFFECT = 0.3333  # as in conf/task/base.yaml, for a task that spells out the other keys itself
-
 
 class Task(ABC):
-    def __init__(self, settings: Settings, vocabulary: Vocabulary) -> None:
-        if missing := [key for key in BASE_KEYS if key not in settings.values]:
-            raise InputError(f"task.{missing[0]} is not set: start the task's file with `defaults: [base, _self_]`")
-        self.name = settings.get("name", str)
-        self.source = settings.get("source", str, "")
-        self.batch_size = settings.get("batch_size", int)
-        if self.batch_size < 1:
-            raise InputError(f"task.batch_size must be 1 or more, not {self.batch_size}")
-        self.n_discovery, self.n_eval = (self._count(settings, key) for key in ("n_discovery", "n_eval"))
-        self.shuffle = settings.get("shuffle", bool)
-        self.means = settings.choice("means", ("by_length", "padded"), "by_length")
-        self.min_accuracy = settings.get("min_accuracy", float)
-        if not 0 <= self.min_accuracy <= 1:
-            raise InputError(f"task.min_accuracy is a share from 0 to 1, not {self.min_accuracy}")
-        self.min_effect = settings.values.get("min_effect", MIN_EFFECT)
-        if self.min_effect is not None and not 0 <= checked(self.min_effect, float, "task.min_effect") <= 1:
-            raise InputError(f"task.min_effect is null or a share from 0 to 1, not {self.min_effect}")
-        self.vocabulary = vocabulary
+    def __init__(self, settings: TaskSettings, vocabulary: Vocabulary) -> None:
+        self.settings, self.name, self.vocabulary = settings, settings.name, vocabulary
+        self.n_discovery, self.n_eval = settings.n_discovery, settings.n_eval
         self._respellings, self._spell = cache(vocabulary.respellings), cache(vocabulary.spell)
-        self.answers = Answers(vocabulary, settings.choice("answer_space", ("add", "keep")))
-        self.variants = _levels(settings.section("variants")) or {"default": TaskLevel(name="default")}
-        self.corruptions = _levels(settings.section("corruptions"))
-        if not self.corruptions:
-            raise InputError(f"the task {self.name!r} needs at least one entry under `corruptions`")
+        self.answers = Answers(vocabulary, settings.answer_space)
+        self.variants = _levels("variant", settings.variants) or {"default": TaskLevel(name="default")}
+        self.corruptions = _levels("corruption", settings.corruptions)
 
     def level(self, axis: Axis, name: str, config: Mapping[str, Any]) -> TaskLevel:
         """A level from a file of its own, whose `task` key must name this task."""
-        settings = Settings(config, f"{axis}={name}")
-        if self.name not in (owners := settings.texts("task")):
+        named: Texts = parse(Texts, config.get("task") or [], f"{axis}={name}")
+        if self.name not in (owners := listed(named)):
             own = self.variants if axis == "variant" else self.corruptions
             belongs = f"belongs to the task {' and '.join(owners)}" if owners else "has no `task` key"
             raise InputError(f"{axis}={name} {belongs}; the {axis}s of the task {self.name} are {', '.join(own)}")
-        level = _level(name, settings)
+        level = _levels(axis, {name: config})[name]
         self._check_level(axis, level)
         return level
 
     def check_seeds(self, seeds: Sequence[int]) -> None:
-        if len(seeds) > 1 and not self.shuffle:
+        if len(seeds) > 1 and not self.settings.shuffle:
             raise InputError(
                 f"with task.shuffle=false every seed has the same prompts, so {len(seeds)} seeds would count each "
                 "cell that often; set seed=0"
@@ -75,7 +54,11 @@ class Task(ABC):
                     f"the corruptions {level.name} and {other_level.name} are equal, so one would count twice"
                 )
         prompts = self._draw(variant, seed, list(levels.values()))
-        if self.means == "padded" and not self.vocabulary.prefix and len({len(each.clean) for each in prompts}) > 1:
+        if (
+            self.settings.means == "padded"
+            and not self.vocabulary.prefix
+            and len({len(each.clean) for each in prompts}) > 1
+        ):
             raise InputError(f"task.means=padded pads with BOS, and {self.vocabulary.model} has none: use by_length")
         for one, other in combinations(dict.fromkeys(level.name for level in corruptions), 2):
             if all(prompt.corrupt[one] == prompt.corrupt[other] for prompt in prompts):
@@ -85,8 +68,8 @@ class Task(ABC):
         return PromptSet(
             discovery=self._ordered(prompts[: self.n_discovery]),
             evaluation=self._ordered(prompts[self.n_discovery :]),
-            batch_size=self.batch_size,
-            means=self.means,
+            batch_size=self.settings.batch_size,
+            means=self.settings.means,
             first_corruption=first.name,
             segment_names=(*self.segments, OTHER),
             has_bos=bool(self.vocabulary.prefix),
@@ -112,22 +95,13 @@ class Task(ABC):
     def _too_few(self, found: str) -> InputError:
         return InputError(
             f"{found}, but task.n_discovery={self.n_discovery} and task.n_eval={self.n_eval} need {self.n_prompts}. "
-            f"Add prompts, or lower the two to multiples of task.batch_size={self.batch_size}"
+            f"Add prompts, or lower the two to multiples of task.batch_size={self.settings.batch_size}"
         )
 
-    def _count(self, settings: Settings, key: str) -> int:
-        count = settings.get(key, int)
-        if not 1 <= count <= MAX_PROMPTS:
-            raise InputError(f"task.{key} must be from 1 to {MAX_PROMPTS:,}, not {count}")
-        if count % self.batch_size:
-            raise InputError(
-                f"task.{key}={count} is not a multiple of task.batch_size={self.batch_size}; "
-                "the batch means are defined on whole batches"
-            )
-        return count
-
     def _ordered(self, prompts: list[Prompt]) -> Split:
-        return tuple(sorted(prompts, key=lambda prompt: len(prompt.clean)) if self.means == "by_length" else prompts)
+        return tuple(
+            sorted(prompts, key=lambda prompt: len(prompt.clean)) if self.settings.means == "by_length" else prompts
+        )
 
 
 def check_pair(clean: Tokens, corrupt: Tokens) -> None:
@@ -149,12 +123,12 @@ def segment_names(names: Iterable[str]) -> tuple[str, ...]:
     return own
 
 
-def _levels(section: Settings) -> dict[str, TaskLevel]:
-    return {name: _level(name, section.section(name)) for name in section.values}
-
-
-def _level(name: str, settings: Settings) -> TaskLevel:
-    if name == NO_CORRUPTION or not re.fullmatch(r"\w[\w.-]*", name):
-        raise InputError(f"{settings.place}: a level's name is a word of letters, digits and _, other than `none`")
-    own = {key: value for key, value in settings.values.items() if key not in ("task", "source")}
-    return TaskLevel(name=name, source=settings.get("source", str, ""), settings=own)
+def _levels(axis: Axis, configs: Mapping[str, Mapping[str, Any] | None]) -> dict[str, TaskLevel]:
+    levels = {}
+    for name, config in configs.items():
+        if name == NO_CORRUPTION or not re.fullmatch(r"\w[\w.-]*", name):
+            raise InputError(f"{axis}={name}: a level's name is a word of letters, digits and _, other than `none`")
+        own = {key: value for key, value in (config or {}).items() if key != "task"}
+        source = parse(str, own.pop("source", None) or "", f"the source of {axis}={name}")
+        levels[name] = TaskLevel(name=name, source=source, settings=own)
+    return levels

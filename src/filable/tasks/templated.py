@@ -5,15 +5,14 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 
 from filable.errors import InputError
-from filable.grid.levels import TaskLevel
+from filable.levels import TaskLevel
 from filable.tasks.draws import Draws
 from filable.tasks.prompts import OTHER, Prompt, Tokens
-from filable.tasks.settings import Settings
-from filable.tasks.task import COMMON_KEYS, Axis, Task, check_pair, segment_names
+from filable.tasks.settings import StepSettings, TemplateSettings, VariantSettings, listed, without_nulls
+from filable.tasks.task import Axis, Task, check_pair, segment_names
 from filable.tasks.templates import EMPTY, Filling, Step, Template, WordLists, parse_templates, parse_word_lists
 from filable.tasks.vocabulary import Encoded, Span, Vocabulary
-
-KEYS = ("templates", "words", "draw", "set", "one_token", "segments", "answers", "wrong_answers", "answer_kind")
+from filable.validation import parse
 
 # Fruitless draws in a row after which the word lists count as exhausted.
 PATIENCE = 5_000
@@ -27,17 +26,16 @@ class Drawn:
 
 
 class TemplatedTask(Task):
-    def __init__(self, settings: Settings, vocabulary: Vocabulary) -> None:
-        settings.allow((*COMMON_KEYS, *KEYS))
+    def __init__(self, settings: TemplateSettings, vocabulary: Vocabulary) -> None:
         super().__init__(settings, vocabulary)
         self._encode = lru_cache(maxsize=2**14)(vocabulary.encode)  # variants and corruptions share many texts
-        self._templates = parse_templates(settings, "templates")
-        self._lists = parse_word_lists(settings)
-        self._step = Step.parse(settings)
-        self._one_token = settings.texts("one_token")
-        self._segments = segment_names(settings.texts("segments"))
-        self._kind = settings.choice("answer_kind", ("text", "token_id", "year"), "text")
-        self._right, self._wrong = (parse_templates(settings, key) for key in ("answers", "wrong_answers"))
+        self._templates = parse_templates(settings.templates, "task.templates")
+        self._lists = parse_word_lists(settings.words, "task.words")
+        self._step = Step.parse(settings, "task")
+        self._one_token, self._segments = listed(settings.one_token), segment_names(listed(settings.segments))
+        self._kind = settings.answer_kind or "text"
+        self._right = parse_templates(settings.answers, "task.answers")
+        self._wrong = parse_templates(settings.wrong_answers, "task.wrong_answers")
         for level in self.variants.values():
             self._check_level("variant", level)
         for level in self.corruptions.values():
@@ -62,20 +60,22 @@ class TemplatedTask(Task):
             )
 
     def _variant(self, level: TaskLevel) -> tuple[list[Template], WordLists]:
-        settings = Settings(level.settings, f"variant={level.name}")
-        settings.allow(("templates", "words", "swap"))
-        templates = parse_templates(settings, "templates") or self._templates
+        settings = parse(VariantSettings, without_nulls(level.settings), place := f"variant={level.name}")
+        templates = parse_templates(settings.templates, place) or self._templates
         if not templates:
-            raise InputError(f"neither the task {self.name} nor {settings.place} has `templates`")
-        swap = settings.texts("swap")
+            raise InputError(f"neither the task {self.name} nor {place} has `templates`")
+        swap = listed(settings.swap)
         if swap and not (len(set(swap)) == len(swap) == 2 and all(t.slots.issuperset(swap) for t in templates)):
-            raise InputError(f"{settings.place}.swap must name two slots that every template has")
+            raise InputError(f"{place}.swap must name two slots that every template has")
         names = dict(zip(swap, reversed(swap), strict=True))
-        return [template.renamed(names) for template in templates], {**self._lists, **parse_word_lists(settings)}
+        return [template.renamed(names) for template in templates], {
+            **self._lists,
+            **parse_word_lists(settings.words, f"{place}.words"),
+        }
 
     def _draw(self, variant: TaskLevel, seed: int, corruptions: Sequence[TaskLevel]) -> list[Prompt]:
         templates, lists = self._variant(variant)
-        seed = seed if self.shuffle else 0
+        seed = seed if self.settings.shuffle else 0
         clean = self._draw_clean(templates, lists, Draws(seed, "clean"))
         corrupt = {}
         for level in corruptions:
@@ -147,6 +147,5 @@ class TemplatedTask(Task):
 
 
 def _corruption(level: TaskLevel) -> Step:
-    settings = Settings(level.settings, f"corruption={level.name}")
-    settings.allow(("draw", "set"))
-    return Step.parse(settings)
+    place = f"corruption={level.name}"
+    return Step.parse(parse(StepSettings, without_nulls(level.settings), place), place)

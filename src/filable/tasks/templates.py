@@ -7,9 +7,9 @@ from typing import Any
 
 from filable.errors import InputError
 from filable.tasks.draws import Draws
-from filable.tasks.settings import Settings, checked
-from filable.tasks.task import MAX_PROMPTS
+from filable.tasks.settings import MAX_PROMPTS, StepSettings, Texts, listed
 from filable.tasks.vocabulary import Span
+from filable.validation import check_keys, parse
 
 Entry = tuple[tuple[str, str], ...]  # (suffix of the slot's name, word): "" for a plain word, ".field" in a record
 WordLists = Mapping[str, tuple[Entry, ...]]
@@ -65,9 +65,8 @@ class Step:
     place: str
 
     @classmethod
-    def parse(cls, settings: Settings) -> "Step":
-        assignments = {slot: Template.parse(text, settings.place) for slot, text in settings.text_map("set").items()}
-        return cls(settings.text_map("draw"), assignments, settings.place)
+    def parse(cls, settings: StepSettings, place: str) -> "Step":
+        return cls(settings.draw, {slot: Template.parse(text, place) for slot, text in settings.set.items()}, place)
 
     def apply(self, filling: Filling, lists: WordLists, draws: Draws) -> Filling:
         words, used = dict(filling.words), filling.used
@@ -88,29 +87,25 @@ class Step:
         return Filling(words, used)
 
 
-def parse_templates(settings: Settings, key: str) -> tuple[Template, ...]:
-    return tuple(Template.parse(text, f"{settings.place}.{key}") for text in settings.texts(key))
+def parse_templates(texts: Texts, place: str) -> tuple[Template, ...]:
+    return tuple(Template.parse(text, place) for text in listed(texts))
 
 
-def parse_word_lists(settings: Settings) -> WordLists:
-    section = settings.section("words")
-    return {name: _word_list(items, f"{section.place}.{name}") for name, items in section.values.items()}
+def parse_word_lists(words: Mapping[str, Any], place: str) -> WordLists:
+    return {name: _word_list(items, f"{place}.{name}") for name, items in words.items()}
 
 
 def _word_list(items: Any, place: str) -> tuple[Entry, ...]:
     if isinstance(items, dict):
-        numbers = Settings(items, place)
-        numbers.allow(("from", "to", "digits"))
-        values, digits = range(numbers.get("from", int), numbers.get("to", int) + 1), numbers.get("digits", int, 1)
-        if values[MAX_PROMPTS:]:
-            raise InputError(f"{place} spans over {MAX_PROMPTS:,} numbers")
-        items = [str(number).zfill(digits) for number in values]
-    entries = tuple(dict.fromkeys(_entry(item, place) for item in checked(items, list, place)))
+        check_keys(numbers := parse(dict[str, int], items, place), ("from", "to", "digits"), place)
+        if not {"from", "to"} <= set(numbers) or numbers["to"] - numbers["from"] >= MAX_PROMPTS:
+            raise InputError(f"{place} needs `from` and `to`, which may span {MAX_PROMPTS:,} numbers")
+        items = [str(number).zfill(numbers.get("digits", 1)) for number in range(numbers["from"], numbers["to"] + 1)]
+    entries = tuple(dict.fromkeys(map(_entry, parse(list[str | dict[str, str]], items, place))))
     if len({tuple(suffix for suffix, _ in entry) for entry in entries}) != 1:
         raise InputError(f"{place} must list some words, or some records that all have the same fields")
     return entries
 
 
-def _entry(item: Any, place: str) -> Entry:
-    fields = {f".{field}": word for field, word in item.items()} if isinstance(item, dict) else {"": item}
-    return tuple(sorted((suffix, checked(word, str, f"each word of {place}")) for suffix, word in fields.items()))
+def _entry(item: str | dict[str, str]) -> Entry:
+    return (("", item),) if isinstance(item, str) else tuple(sorted((f".{key}", word) for key, word in item.items()))

@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 from tokenizers import Encoding, Tokenizer
 
-from filable.circuits.checkpoint import Checkpoint
 from filable.errors import InputError
+from filable.models.checkpoint import Model
 from filable.tasks.prompts import Tokens
 
 MAX_CHARACTERS = 100_000
@@ -38,12 +38,12 @@ class Encoded(NamedTuple):
 
 
 class Vocabulary:
-    def __init__(self, checkpoint: Checkpoint) -> None:
-        architecture, file = checkpoint.architecture, checkpoint.tokenizer_file
+    def __init__(self, checkpoint: Model) -> None:
+        architecture, serialised = checkpoint.architecture, checkpoint.tokenizer_json
         try:
-            self._tokenizer = Tokenizer.from_file(str(file))
+            self._tokenizer = Tokenizer.from_buffer(serialised)
         except Exception as error:  # the library raises nothing narrower
-            raise InputError(f"{file} is not a tokenizer: {error}") from None
+            raise InputError(f"the tokenizer.json of {checkpoint.name} is not a tokenizer: {error}") from None
         # tokenizer.json keeps whatever truncation and padding its last user had switched on.
         self._tokenizer.no_truncation()
         self._tokenizer.no_padding()
@@ -100,7 +100,7 @@ class Vocabulary:
         found = {tokens[0] for text in texts if len(tokens := self.continuation(text)) == 1}
         return tuple(sorted(other for other in found - {token} if other < self._size and word.strip()))
 
-    def _bos(self, checkpoint: Checkpoint) -> Tokens:
+    def _bos(self, checkpoint: Model) -> Tokens:
         """BOS, or nothing where the tokenizer's config says that there is none."""
         if "bos_token" not in checkpoint.tokenizer_config:
             token = checkpoint.architecture.config_bos

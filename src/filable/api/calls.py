@@ -1,0 +1,81 @@
+"""`filable.audit`, `filable.discover` and `filable.load`."""
+
+from collections.abc import Mapping
+from contextlib import nullcontext
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import xarray as xr
+
+from filable.api.keywords import request_for
+from filable.api.objects import Audit, Circuit
+from filable.claims.maps import ClaimMap, load_claim_map
+from filable.errors import InputError
+from filable.plan.request import Request
+from filable.registration.record import record_of
+from filable.report.evidence import evidence_of, load_evidence
+from filable.report.options import named_claim_map
+from filable.results.dataset import open_results
+from filable.sweep.run import InProcess, Sweep
+
+
+def audit(
+    model: Any = None,
+    task: Any = None,
+    tokenizer: Any = None,
+    *,
+    study: str = "quick",
+    directory: Path | str | None = None,
+    **settings: Any,
+) -> Audit:
+    """Run a study's grid of specifications, and judge its claims.
+
+    `model` is a name, a folder, a loaded `transformers` model with its `tokenizer`, or a `HookedTransformer`.
+    `task` is a task's name, a prompt file, a DataFrame or a list of dictionaries. Either defaults to the study's.
+    `settings` are axes (`metric=["kl"]`), the task's settings (`n_discovery=16`) and the run's (`store=…`).
+    Finished work is kept in the store. With a `directory`, results.nc and the logs are kept there too.
+    """
+    request = request_for(model, task, tokenizer, {"study": study} | settings, multirun=True)
+    return Audit(evidence_of(_run(request, directory, single=False)))
+
+
+def discover(
+    model: Any = None, task: Any = None, tokenizer: Any = None, *, directory: Path | str | None = None, **settings: Any
+) -> Circuit:
+    """The circuit of one specification. The arguments are those of `audit`, with one level of each axis."""
+    request = request_for(model, task, tokenizer, settings, multirun=False)
+    return Audit(evidence_of(_run(request, directory, single=True))).circuit()
+
+
+def load(
+    path: Path | str,
+    *,
+    claim_map: str | Path | Mapping[str, Any] | None = None,
+    addressee: str | None = None,
+    granularity: str | None = None,
+    axes: list[str] | None = None,
+    na: str | None = None,
+) -> Audit:
+    """A results.nc, its sweep directory or a claims table. The keywords are the options of `filable report`."""
+    own: ClaimMap | None = None
+    if claim_map is not None:
+        own = load_claim_map(claim_map) if isinstance(claim_map, Mapping) else named_claim_map(str(claim_map))
+    return Audit(load_evidence(path, claim_map=own, addressee=addressee, granularity=granularity, axes=axes, na=na))
+
+
+def _run(request: Request, directory: Path | str | None, single: bool) -> xr.Dataset:
+    """Under `dry_run` it prints the plan, and every specification that the store lacks stays pending."""
+    keeps = directory is not None and not request.dry_run
+    with nullcontext(str(directory)) if keeps else TemporaryDirectory() as folder:
+        sweep = Sweep(request, Path(folder).expanduser(), InProcess(), record_of(request, Path.cwd()))
+        if request.dry_run:
+            print(sweep)
+        state = sweep.unstarted() if request.dry_run else sweep.run()
+        sweep.gather(state)
+        if single:
+            sweep.refuse_if_excluded()
+        if causes := list(state.failures.values()):
+            raise InputError(f"{len(causes):,} of the cells failed, and the others are in the store: {causes[0]}")
+        dataset = open_results(sweep.results, lazy=())
+    return dataset

@@ -1,0 +1,1 @@
+"""The only home of torch, which this file does not import."""

@@ -1,0 +1,84 @@
+"""The gradient of an objective at the input of every destination, from one plain backward pass."""
+
+from collections.abc import Iterator, Sequence
+
+import torch
+from torch import Tensor
+
+from filable.engine import kernels
+from filable.engine.matrix import Parts
+from filable.engine.metrics import Targets
+from filable.engine.transformer import Block, Normed, Trace, Transformer
+from filable.engine.weights import Layer
+from filable.levels import Objective
+
+
+def objective_gradient(model: Transformer, objective: Objective, final: Tensor, targets: Targets) -> Tensor:
+    """The gradient of each prompt's objective at the unembedding's input."""
+    unembedding = model.weights.unembedding
+    weights = targets.difference if objective.contrast == "difference" else targets.answer
+
+    def towards(weights: Tensor) -> Tensor:
+        return torch.einsum("pc,pcd->pd", weights, unembedding.parts[0][targets.tokens])
+
+    if objective.output == "logit" or (objective.output, objective.contrast) == ("logprob", "difference"):
+        return towards(weights)
+    probs = model.unembed(final).softmax(-1)
+    if objective.output != "logprob":
+        weights = weights * targets.pick(probs)
+    if objective.output == "logit_exp":
+        return towards(weights)
+    return towards(weights) - weights.sum(-1, keepdim=True) * unembedding.write(probs)
+
+
+def group_shapes(model: Transformer, n_live: int, n_prompts: int) -> list[tuple[int, int, int]]:
+    """Destinations are scored in groups that read nearly the same sources.
+
+    Group l is the MLP of layer l − 1 and the head inputs of layer l. The last is the last MLP and the logits.
+    """
+    shape = model.architecture
+    sizes = [(3 * shape.n_heads + (layer > 0), n_live) for layer in range(shape.n_layers)] + [(2, n_prompts)]
+    return [(n_destinations, n_rows, shape.d_model) for n_destinations, n_rows in sizes]
+
+
+def backward(
+    model: Transformer, trace: Trace, gradient: Tensor, groups: Sequence[Tensor], carry: Tensor | None = None
+) -> Iterator[int]:
+    """Fill each of `groups`, [destination, row, d_model], from the last to the first, and yield its index.
+
+    `carry` is the share of a source's output that its edges pass on, by row: one minus their mask.
+    """
+
+    def passed_on(total: Tensor) -> Tensor:
+        return total if carry is None else total * carry[: len(total)]
+
+    # The sum over all later destinations, which is the gradient at a source's output.
+    total = _through_norm(gradient, trace.final, out=groups[-1][1]).clone()
+    for index, layer in reversed(list(enumerate(model.weights.layers))):
+        attention, mlp = trace.blocks[2 * index : 2 * index + 2]
+        at_output = passed_on(total)
+        at_normed = layer.up.write(mlp.pullback(layer.down.read(at_output)))
+        total = total + _through_norm(at_normed, mlp.input, out=groups[index + 1][0])
+        yield index + 1
+        at_z = layer.out.read(at_output if model.architecture.parallel_mlp else passed_on(total))
+        heads = groups[index][1:] if index else groups[0]
+        _through_projections(layer, attention, attention.pullback(at_z), out=heads)
+        if index:
+            later, total = total, kernels.total(heads)
+            total[: len(later)] += later
+    yield 0
+
+
+def _through_norm(gradient: Tensor, normed: Normed, out: Tensor) -> Tensor:
+    radial = (gradient * normed.value).mean(-1, keepdim=True)
+    return torch.addcmul(gradient, normed.value, radial, value=-1, out=out).mul_(normed.scale)
+
+
+def _through_projections(layer: Layer, block: Block, gradient: Tensor, out: Tensor) -> None:
+    """Each query, key and value input has a norm of its own, whose radial term is found while still d_head wide."""
+    n_parts, n_live, d_model = out.shape
+    by_part = gradient.new_empty(n_parts, n_live, gradient.shape[-1])
+    torch.mul(gradient[:n_live].flatten(1, 2).transpose(0, 1), block.input.scale, out=by_part)
+    unbiased = block.inner.detach()[:n_live].flatten(1, 2) - layer.qkv_bias.view(n_parts, -1)
+    radial = unbiased.transpose(0, 1).mul_(by_part).sum(-1, keepdim=True).div_(-d_model)
+    layer.qkv.write_each(by_part, Parts(range(n_parts)), out, plus=(radial, block.input.value))

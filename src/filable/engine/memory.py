@@ -1,0 +1,75 @@
+"""The memory that a piece of work will take. Nothing here loads a model."""
+
+from filable.engine.settings import EngineSettings
+from filable.errors import InputError
+from filable.machine import host_bytes
+from filable.models.architecture import Architecture
+from filable.tasks.prompts import PromptSet
+
+CPU_PASSES = 2  # passes that run side by side
+CPU_CHUNK_TOKENS = 256  # beyond this, products are hardly faster
+GPU_CHUNK_TOKENS = 16384
+CPU_CHUNK_BYTES = 7.5e8
+RUNTIME_BYTES = 5e8  # Python and torch
+
+
+def weight_bytes(architecture: Architecture) -> int:
+    embeddings = 2 * architecture.n_vocab * architecture.d_model
+    return 4 * (architecture.n_layers * architecture.layer_weights + embeddings)
+
+
+def packing_fits(architecture: Architecture, free: int) -> bool:
+    """Whether there is ample room for the second copy of the weights that speeds up a CPU."""
+    return 5 * weight_bytes(architecture) < free
+
+
+def token_bytes(architecture: Architecture) -> int:
+    """Memory for each token of a chunk: a recorded pass, the sources' differences, and the cached chunks."""
+    shape, graph = architecture, architecture.graph
+    heads = shape.n_heads * shape.d_head
+    recorded = shape.n_layers * (4 * shape.d_model + 9 * heads + (2 + 2 * shape.gated_mlp) * shape.d_mlp)
+    cached = 10 * shape.n_layers * (heads + shape.d_model)
+    return 4 * (recorded + cached + (graph.n_sources + graph.n_destinations // 2) * shape.d_model)
+
+
+def fitting_chunk(architecture: Architecture, free: int, on_gpu: bool) -> int:
+    """Tokens in one pass, given the device's free memory before the weights are loaded."""
+    budget = (free - weight_bytes(architecture)) / 2
+    if not on_gpu:
+        # A large model's products are still worth 128 rows, if they fit.
+        budget = min(budget / CPU_PASSES, max(CPU_CHUNK_BYTES, 128 * token_bytes(architecture)))
+    return int(max(1, min(budget // token_bytes(architecture), GPU_CHUNK_TOKENS if on_gpu else CPU_CHUNK_TOKENS)))
+
+
+def memory_bytes(architecture: Architecture, prompts: PromptSet | None, settings: EngineSettings) -> int:
+    """The peak of one worker on the CPU."""
+    longest = max(prompts.lengths) if prompts else 1
+    if settings.name == "auto_circuit" and prompts:
+        # It keeps every source's output for every discovery prompt, and a copy per destination module for a batch.
+        per_token = 4 * architecture.graph.n_sources * architecture.d_model
+        tokens = longest * (len(prompts.discovery) + 4 * architecture.n_layers * prompts.batch_size)
+        return int(2 * RUNTIME_BYTES + 4 * weight_bytes(architecture) + per_token * tokens)
+    chunk = settings.chunk_tokens or fitting_chunk(architecture, 2**60, on_gpu=False)
+    return int(
+        RUNTIME_BYTES + 2 * weight_bytes(architecture) + CPU_PASSES * max(chunk, longest) * token_bytes(architecture)
+    )
+
+
+def check_memory(
+    architecture: Architecture, prompts: PromptSet | None, settings: EngineSettings, free: int | None = None
+) -> None:
+    """Refuse a run whose smallest chunk cannot fit in `free` bytes: by default, this machine's memory."""
+    free = host_bytes() if free is None else free
+    weights, longest = weight_bytes(architecture), max(prompts.lengths) if prompts else 1
+    tokens = max(settings.chunk_tokens or 1, longest)
+    needed = weights + tokens * token_bytes(architecture)
+    if settings.name == "auto_circuit":
+        needed, advice = memory_bytes(architecture, prompts, settings), "use engine=native, or lower task.batch_size"
+    elif weights + longest * token_bytes(architecture) <= free:
+        advice = "lower engine.chunk_tokens, or leave it unset"
+    elif weights + token_bytes(architecture) <= free:
+        advice = f"use prompts shorter than {longest} tokens, or another device="
+    else:
+        advice = "choose a smaller model=, or another device="
+    if needed > free:
+        raise InputError(f"this run needs {needed / 1e9:,.1f} GB of memory and has {free / 1e9:,.1f} GB: {advice}")

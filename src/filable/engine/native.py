@@ -1,0 +1,142 @@
+"""The native engine: auto-circuit's numbers, with the work that cells share done once."""
+
+from collections.abc import Iterator, Sequence
+from functools import lru_cache, reduce
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from filable.circuits.behaviour import Effects, Profile
+from filable.engine import probes
+from filable.engine.ablated import AblatedChunk
+from filable.engine.ablations import CLEAN, Chunks, Side
+from filable.engine.methods import by_method, method_of
+from filable.engine.metrics import Targets
+from filable.engine.parallel import ParallelPasses
+from filable.engine.patching import run_route
+from filable.engine.protocol import Trial
+from filable.engine.routing import prune, route
+from filable.engine.transformer import Transformer
+from filable.levels import Ablation, Cell
+from filable.tasks.prompts import PromptSet, Split
+
+ROUNDING = 1e-5  # of a logit difference in fp32
+
+
+class NativeEngine:
+    def __init__(self, model: Transformer, chunk_tokens: int) -> None:
+        self.model, self.chunk_tokens = model, chunk_tokens
+        self.parallel = ParallelPasses(model.device)
+        self.graph = model.architecture.graph
+        self._current: _Workspace | None = None
+
+    def forget(self) -> None:
+        """Free all cached activations."""
+        if self._current:
+            self._current.close()
+        self._current = None
+
+    def profile(self, prompts: PromptSet) -> Profile:
+        differences, answers, mass = [], [], []
+        for split in (prompts.discovery, prompts.evaluation):
+            space = self._workspace(prompts, split)
+            for chunk in space.chunks.ranges:
+                targets = Targets.of(split[chunk.start : chunk.stop], self.model.device)
+                differences.append(targets.logit_diff(space.logits(chunk)))
+                answers.append(probes.answer_probabilities(space.chunks, chunk, space.logits(chunk)))
+                if split is prompts.evaluation:
+                    mass.append(probes.attention_by_segment(space.chunks, chunk))
+        own, respelling, respelled = np.concatenate(answers).transpose(2, 0, 1)
+        mean_mass = (reduce(torch.add, mass) / len(prompts.evaluation)).cpu().numpy()
+        return Profile(torch.cat(differences).cpu().numpy(), mean_mass, own, respelling.astype(np.int64), respelled)
+
+    def effects(self, prompts: PromptSet, ablation: Ablation, corruption: str) -> Effects:
+        space, names = self._workspace(prompts, prompts.evaluation), prompts.segment_names[:-1]
+        ranks = len(names) > 1 and space.chunks.changed_segments(ablation, corruption).issuperset(names)
+        empty: Trial = ("keep", np.zeros(self.graph.n_edges, bool))
+        parts = []
+        for chunk, intact, (emptied,) in self.logits(prompts, ablation, corruption, [empty]):
+            corrupt = space.unembedded(chunk, corruption) if ablation.reads_corruption else intact * torch.nan
+            targets = Targets.of(prompts.evaluation[chunk.start : chunk.stop], self.model.device)
+            found = [targets.logit_diff(torch.stack([intact, emptied, corrupt]))]
+            if ranks:
+                values = space.chunks.values(chunk, ablation, corruption)
+                found.append(probes.without_segments(space.chunks, chunk, values, names))
+            parts.append(torch.cat(found))
+        measured = torch.cat(parts, dim=1).cpu().numpy().astype(np.float64)
+        falls = (measured[0] - measured[3:]).mean(axis=1) if ranks else np.full(len(names), np.nan)
+        if not np.isfinite([*measured[1], *falls[: len(names) * ranks]]).all():
+            raise FloatingPointError("the ablated model's logits are NaN or infinite")
+        falls[np.abs(falls) < ROUNDING * np.abs(measured[0]).mean()] = 0  # or noise would rank
+        return Effects(measured[0], measured[1], measured[2], falls)
+
+    def scores(self, prompts: PromptSet, cells: Sequence[Cell]) -> Iterator[tuple[Cell, np.ndarray]]:
+        for objectives in by_method(dict.fromkeys(cell.objective for cell in cells)):
+            own = [cell for cell in cells if cell.objective in objectives]
+            yield from method_of(objectives[0]).scores(self, prompts, own)
+
+    def discovery(self, prompts: PromptSet, share: int = 1) -> Chunks:
+        """The discovery prompts, in chunks that take 1/share of a pass's memory."""
+        return self._workspace(prompts, prompts.discovery, max(1, self.chunk_tokens // share)).chunks
+
+    def simplest(self, ablation: Ablation, trial: Trial) -> Trial:
+        run, circuit = trial
+        if run != "restore" and circuit.all():
+            return ("ablate" if run == "keep" else "keep"), ~circuit
+        if run != "keep":
+            return trial
+        return run, prune(self.graph, circuit, ablation.is_paired)
+
+    def logits(
+        self, prompts: PromptSet, ablation: Ablation, corruption: str, trials: Sequence[Trial]
+    ) -> Iterator[tuple[range, Tensor, Tensor]]:
+        space = self._workspace(prompts, prompts.evaluation)
+        routes = [
+            route(self.graph, ~circuit, True, self.model.device)  # ablating every edge is keeping none
+            if run != "keep" and circuit.all()
+            else route(self.graph, circuit, run == "keep", self.model.device)
+            for run, circuit in trials
+        ]
+        sides = [prompts.corrupt_side(corruption) if run == "restore" else CLEAN for run, _ in trials]
+        n_terms = max(own.n_terms for own in routes)
+        for chunk in space.chunks.ranges:
+            by_side = {side: space.ablated(chunk, ablation, corruption, side) for side in dict.fromkeys(sides)}
+            n_rows = max(ablated.rows.n_live for ablated in by_side.values())
+            (memory,) = self.parallel.take((self.parallel.count, n_terms, n_rows, self.model.architecture.d_model))
+            runs = [(by_side[side], own) for side, own in zip(sides, routes, strict=True)]
+            finals = self.parallel.map(lambda run, own: run_route(*run, own), runs, memory.unbind())
+            yield chunk, space.logits(chunk), self.model.unembed(torch.cat(finals)).unflatten(0, (-1, len(chunk)))
+
+    def _workspace(self, prompts: PromptSet, split: Split, chunk_tokens: int | None = None) -> "_Workspace":
+        key = (prompts, split is prompts.discovery, chunk_tokens or self.chunk_tokens)
+        if self._current is None or self._current.key != key:
+            self.forget()
+            self._current = _Workspace(key, Chunks(self.model, prompts, split, key[2]))
+        return self._current
+
+
+class _Workspace:
+    """The activations of one split. Only one is held at a time."""
+
+    def __init__(self, key: object, chunks: Chunks) -> None:
+        self.key, self.chunks = key, chunks
+        self.ablated = lru_cache(4)(self._scene)
+        final = lru_cache(None)(self._final)  # one row a prompt
+        self.logits = lru_cache(4)(lambda chunk: chunks.model.unembed(final(chunk)))
+
+    def close(self) -> None:
+        """The caches refer back to their owners, so left alone they would wait for the garbage collector."""
+        vars(self.chunks).clear()
+        vars(self).clear()
+
+    def _scene(self, chunk: range, ablation: Ablation, corruption: str, running: Side) -> AblatedChunk:
+        return AblatedChunk(self.chunks, chunk, [self.chunks.values(chunk, ablation, corruption, running)], running)
+
+    def unembedded(self, chunk: range, side: Side) -> Tensor:
+        return self.chunks.model.unembed(self._final(chunk, side))
+
+    def _final(self, chunk: range, side: Side = CLEAN) -> Tensor:
+        model = self.chunks.model
+        last_rows = [output[: len(chunk)] for output in self.chunks.intact(chunk, side).outputs]
+        return model.normalise(model.residuals(last_rows)[-1]).value

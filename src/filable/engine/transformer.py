@@ -1,0 +1,184 @@
+"""The forward pass of every supported family, and the pieces from which a circuit's pass is put together.
+
+A stage is one group of sources: 0 is the embedding, 2l + 1 the heads of layer l, and 2l + 2 its MLP. The heads'
+output is kept as z, [row, head × d_head], until it is needed in the residual stream.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from filable.engine.kernels import ACTIVATIONS
+from filable.engine.pullback import Pullback, with_pullback
+from filable.engine.rows import Rows
+from filable.engine.weights import Layer, Weights
+from filable.models.architecture import Rotary
+
+
+@dataclass(frozen=True)
+class Normed:
+    value: Tensor
+    scale: Tensor
+
+
+@dataclass(frozen=True)
+class Block:
+    """What the backward pass needs of one attention or MLP block."""
+
+    input: Normed
+    inner: Tensor  # queries, keys and values, or what the activation is applied to
+    pullback: Pullback  # from z, or the activations, back to `inner`
+
+
+@dataclass
+class Trace:
+    outputs: list[Tensor] = field(default_factory=list)  # by stage, before any ablation
+    blocks: list[Block] = field(default_factory=list)  # by stage, from 1; only if asked for
+    final: Normed = field(init=False)  # the unembedding's input at each prompt's last position
+
+
+class Transformer:
+    def __init__(self, weights: Weights) -> None:
+        self.weights = weights
+        self.architecture = weights.architecture
+        self.device = weights.device
+        rotary = self.architecture.rotary
+        self._frequencies = None if rotary is None else _frequencies(rotary).to(weights.tokens)
+
+    def forward(
+        self,
+        rows: Rows,
+        settled_qkv: Sequence[Tensor] | None = None,
+        blend: Callable[[int, Tensor], Tensor] = lambda stage, output: output,
+        *,
+        every_row: bool = False,
+        record: bool = False,
+    ) -> Trace:
+        """A pass in which all destinations read one residual stream; `blend` decides what each stage adds to it.
+
+        The last layer runs on the last positions only, unless `every_row`.
+        """
+        trace = Trace()
+
+        def emit(output: Tensor) -> Tensor:
+            trace.outputs.append(output)
+            return blend(len(trace.outputs) - 1, output)
+
+        def through(function: Callable[[Tensor], Tensor], normed: Normed, inner: Tensor) -> Tensor:
+            if not record:
+                return function(inner)
+            result, pullback = with_pullback(function, inner)
+            trace.blocks.append(Block(normed, inner, pullback))
+            return result
+
+        residual = emit(self.embed(rows))
+        for index, layer in enumerate(self.weights.layers):
+            n_rows = rows.n_live if every_row or layer is not self.weights.layers[-1] else rows.n_prompts
+            normed = self.normalise(residual)
+            qkv = self.project(layer, normed)
+            if settled_qkv:
+                qkv = torch.cat([qkv, settled_qkv[index]])
+            z = through(partial(self.attend, rows=rows, n_rows=n_rows), normed, qkv)
+            before = residual[:n_rows]
+            residual = layer.out.write(emit(z), layer.out_bias).add_(before)
+            normed = self.normalise(before if self.architecture.parallel_mlp else residual)
+            hidden = through(self.activate, normed, layer.up.read(normed.value, layer.up_bias))
+            residual += emit(layer.down.write(hidden, layer.down_bias))
+        trace.final = self.normalise(residual[: rows.n_prompts])
+        return trace
+
+    def embed(self, rows: Rows) -> Tensor:
+        embedding = self.weights.tokens[rows.tokens[: rows.n_live]]
+        if self.weights.positions is not None and not rows.padding:
+            embedding += self.weights.positions[rows.positions[: rows.n_live]]
+        return embedding
+
+    def scale(self, residual: Tensor) -> Tensor:
+        """What the norm multiplies by. Under layer norm the residual is centred already."""
+        square = torch.linalg.vector_norm(residual, dim=-1, keepdim=True).square_()
+        return square.div_(residual.shape[-1]).add_(self.architecture.eps).rsqrt_()
+
+    def normalise(self, residual: Tensor) -> Normed:
+        scale = self.scale(residual)
+        return Normed(residual * scale, scale)
+
+    def project(self, layer: Layer, normed: Normed) -> Tensor:
+        """[row, 3, head, d_head]"""
+        return layer.qkv.read(normed.value, layer.qkv_bias).unflatten(1, (3, self.architecture.n_heads, -1))
+
+    def attend(self, qkv: Tensor, rows: Rows, n_rows: int) -> Tensor:
+        """z for the first `n_rows` rows, from the queries, keys and values of all rows and any number of heads."""
+        queries, keys, values = self._on_slots(qkv, rows)
+        z = functional.scaled_dot_product_attention(queries, keys, values, is_causal=True)
+        z = z.transpose(1, 2).flatten(2).flatten(0, 1).index_select(0, rows.home[:n_rows])
+        return z * 0 if rows.padding else z
+
+    def last_pattern(self, qkv: Tensor, rows: Rows) -> Tensor:
+        """[prompt, head, position]: the attention from each prompt's last position."""
+        queries, keys, _ = self._on_slots(qkv, rows)
+        last = rows.positions[: rows.n_prompts]
+        query = queries[torch.arange(len(last), device=self.device), :, last]
+        logits = torch.einsum("bhd,bhpd->bhp", query, keys) / math.sqrt(query.shape[-1])
+        beyond = torch.arange(keys.shape[2], device=self.device) > last[:, None, None]
+        return logits.masked_fill(beyond, -torch.inf).softmax(-1)
+
+    def activate(self, inner: Tensor) -> Tensor:
+        activation = ACTIVATIONS[self.architecture.activation]
+        if not self.architecture.gated_mlp:
+            return activation(inner)
+        gate, linear = inner.chunk(2, -1)
+        return activation(gate) * linear
+
+    def mlp(self, layer: Layer, residual: Tensor) -> Tensor:
+        read = partial(layer.up.read, self.normalise(residual).value, layer.up_bias)
+        hidden = self.activate(read()) if self.architecture.gated_mlp else read(self.architecture.activation)
+        return layer.down.write(hidden, layer.down_bias)
+
+    def residuals(self, outputs: Sequence[Tensor]) -> list[Tensor]:
+        """The residual stream after each stage, if the stages gave these outputs."""
+        stream = [outputs[0]]
+        for index, layer in enumerate(self.weights.layers):
+            stream.append(layer.out.write(outputs[2 * index + 1], layer.out_bias).add_(stream[-1]))
+            stream.append(stream[-1] + outputs[2 * index + 2])
+        return stream
+
+    def projections(self, residuals: Sequence[Tensor]) -> list[Tensor]:
+        """Each layer's queries, keys and values, if its heads read this stream."""
+        layers = self.weights.layers
+        return [self.project(layer, self.normalise(residuals[2 * index])) for index, layer in enumerate(layers)]
+
+    def unembed(self, final: Tensor) -> Tensor:
+        return self.weights.unembedding.read(final, self.weights.unembedding_bias)
+
+    def _on_slots(self, qkv: Tensor, rows: Rows) -> Sequence[Tensor]:
+        """Queries, keys and values, each [prompt, head, position, d_head]."""
+        grid = qkv.index_select(0, rows.slots.flatten()).unflatten(0, rows.slots.shape)
+        queries, keys, values = (each.transpose(1, 2) for each in grid.unbind(2))
+        return *self.rotated(queries, keys), values
+
+    def rotated(self, queries: Tensor, keys: Tensor) -> tuple[Tensor, Tensor]:
+        """With their positions, if those are rotary. Both are [prompt, head, position, d_head]."""
+        if self._frequencies is None:
+            return queries, keys
+        angles = torch.arange(keys.shape[2], device=self.device)[:, None] * self._frequencies
+        cos, sin = angles.cos(), angles.sin()
+        return _rotate(queries, cos, sin), _rotate(keys, cos, sin)
+
+
+def _rotate(x: Tensor, cos: Tensor, sin: Tensor) -> Tensor:
+    half = cos.shape[-1]
+    first, second, rest = x.split([half, half, x.shape[-1] - 2 * half], -1)
+    return torch.cat([first * cos - second * sin, second * cos + first * sin, rest], -1)
+
+
+def _frequencies(rotary: Rotary) -> Tensor:
+    plain = rotary.base ** -(torch.arange(0, rotary.dims, 2, dtype=torch.float64) / rotary.dims)
+    if rotary.band is None:
+        return plain / rotary.factor
+    fast, slow = (2 * math.pi / wavelength for wavelength in rotary.band)
+    return torch.lerp(plain / rotary.factor, plain, ((plain - slow) / (fast - slow)).clamp(0, 1))

@@ -1,0 +1,75 @@
+"""A checkpoint's weights, processed as TransformerLens does by default.
+
+Norm scales and biases are folded into the weights that read from them, the value bias into the output bias, and the
+unembedding is centred. Under layer norm, all that writes to the residual stream is centred too, which leaves the
+norm only its scaling to do.
+"""
+
+from dataclasses import dataclass
+
+from torch import Tensor
+
+from filable.engine.matrix import Matrix
+from filable.models.architecture import Architecture
+from filable.models.raw import Affine, RawLayer, RawModel
+
+
+@dataclass(frozen=True)
+class Layer:
+    qkv: Matrix
+    qkv_bias: Tensor
+    out: Matrix
+    out_bias: Tensor
+    up: Matrix
+    up_bias: Tensor
+    down: Matrix
+    down_bias: Tensor
+
+
+class Weights:
+    def __init__(self, architecture: Architecture, raw: RawModel, precision: str = "fp32") -> None:
+        self.architecture = architecture
+        self.device = raw.tokens.device
+        self.tokens = self._centred(raw.tokens)
+        self.positions = None if raw.positions is None else self._centred(raw.positions)
+        self.layers = [self._process(layer, precision) for layer in raw.layers]
+        final = self._fold(raw.final_norm, raw.unembedding)
+        self.unembedding = Matrix(final.weight.sub_(final.weight.mean(0)))
+        self.unembedding_bias = final.bias - final.bias.mean()
+
+    def pack(self) -> None:
+        """Faster products on a CPU, for twice the memory."""
+        for layer in self.layers:
+            layer.qkv.pack(writes=False, keep_parts=True)
+            layer.out.pack(writes=True, keep_parts=True)
+            layer.up.pack(writes=True, keep_parts=False)
+            layer.down.pack(writes=True, keep_parts=False)
+
+    def _process(self, raw: RawLayer, precision: str) -> Layer:
+        n_heads = self.architecture.n_heads
+        qkv, up = self._fold(raw.attention_norm, raw.qkv), self._fold(raw.mlp_norm, raw.up)
+        _, key_bias, value_bias = qkv.bias.chunk(3)
+        # Where it is not rotated, the key bias adds the same to all of a query's logits, and softmax ignores it.
+        # Pythia's adds tens of thousands, which in fp32 would cost the scores two digits.
+        key_bias.view(n_heads, -1)[:, self.architecture.rotary.dims if self.architecture.rotary else 0 :] = 0
+        out_bias = raw.out.bias + raw.out.weight @ value_bias
+        value_bias.zero_()
+        return Layer(
+            qkv=Matrix(qkv.weight, 3 * n_heads, precision),
+            qkv_bias=qkv.bias,
+            out=Matrix(self._centred(raw.out.weight.T), n_heads, precision),
+            out_bias=self._centred(out_bias),
+            up=Matrix(up.weight, precision=precision),
+            up_bias=up.bias,
+            down=Matrix(self._centred(raw.down.weight.T), precision=precision),
+            down_bias=self._centred(raw.down.bias),
+        )
+
+    def _fold(self, norm: Affine, reader: Affine) -> Affine:
+        weight = reader.weight * norm.weight
+        if not self.architecture.rms_norm:
+            weight -= weight.mean(-1, keepdim=True)
+        return Affine(weight, reader.bias + reader.weight @ norm.bias)
+
+    def _centred(self, tensor: Tensor) -> Tensor:
+        return tensor.clone() if self.architecture.rms_norm else tensor - tensor.mean(-1, keepdim=True)

@@ -1,1 +1,0 @@
-"""From a study and its overrides to cells, and to bundles of shared work."""

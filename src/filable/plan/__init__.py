@@ -1,0 +1,1 @@
+"""From a request to cells, their names in the store, and their cost."""

@@ -1,0 +1,70 @@
+"""The name of a piece of work: a hash of all that determines its value, and of nothing else.
+
+Each part is spelled out here, or in `Level.parameters` and `Architecture.identity`. Every user's store rests on them.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from filable.circuits.ranking import FIRST_RULE, RULE
+from filable.engine.settings import NUMERICS_VERSION, EngineSettings
+from filable.levels import Cell
+from filable.tasks.prompts import PromptSet, Split
+
+
+def digest(*parts: Any) -> str:
+    return hashlib.sha256(json.dumps(parts, sort_keys=True).encode()).hexdigest()[:32]
+
+
+def engine_name(weights_digest: str, settings: EngineSettings) -> str:
+    return digest(weights_digest, settings.name, settings.precision, NUMERICS_VERSION)
+
+
+@dataclass(frozen=True)
+class CellNames:
+    scores: str
+    curves: str
+    effects: str = ""  # the first release measured none
+    selection: str = ""  # under the first release's rule, a selection is stored with its scores
+
+    @property
+    def ranking(self) -> str:
+        return self.selection or self.scores
+
+
+class Namer:
+    """Names the work on one prompt set. Scores read only the discovery prompts, so `n_eval` never changes theirs."""
+
+    def __init__(self, engine: str, prompts: PromptSet) -> None:
+        self._prompts = prompts
+        lengths = prompts.lengths
+        padded_width = max(lengths) if prompts.means == "padded" and len(lengths) > 1 else None
+        self._common = (engine, prompts.batch_size, padded_width)
+        self._discovery = _split_digests(prompts.discovery)
+        self._evaluation = _split_digests(prompts.evaluation)
+        self._segments = digest([prompt.segments for prompt in prompts.evaluation], prompts.segment_names)
+
+    @cached_property
+    def profile(self) -> str:
+        clean = (self._discovery[None], self._evaluation[None])
+        return digest("profile", self._common, clean, self._segments, self._prompts.respellings)
+
+    def cell(self, cell: Cell) -> CellNames:
+        side = cell.corruption if cell.ablation.reads_corruption else None
+        evaluation = self._evaluation[self._prompts.corrupt_side(cell.corruption)]
+        scores = digest(
+            "scores", self._common, cell.objective.parameters, cell.ablation.parameters, self._discovery[side]
+        )
+        effects = digest("effects", self._common, cell.ablation.parameters, self._evaluation[side], self._segments)
+        rule = RULE | {choice.axis: choice.parameters for choice in cell.choices if choice.code}
+        selection = "" if rule == FIRST_RULE else digest("selection", scores, rule)
+        return CellNames(scores, digest("curves", selection or scores, evaluation), effects, selection)
+
+
+def _split_digests(split: Split) -> dict[str | None, str]:
+    """Of the clean side under None, and of it with each corrupt side under that corruption's name."""
+    clean = digest([(prompt.clean, prompt.answers, prompt.wrong_answers) for prompt in split])
+    return {None: clean} | {name: digest(clean, [p.corrupt[name] for p in split]) for name in split[0].corrupt}

@@ -1,0 +1,106 @@
+"""The grid, laid out: all that a job needs to do its work and that `filable status` needs to gather it."""
+
+import json
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from filable.atomic import replacing
+from filable.circuits.criteria import Criteria
+from filable.circuits.curves import Curves
+from filable.circuits.ranking import ladder_of
+from filable.engine.settings import EngineSettings
+from filable.errors import InputError
+from filable.levels import Cell, Metric, Threshold
+from filable.models.graph import Graph
+from filable.plan.names import CellNames, digest
+from filable.rules import FIRST_RULES
+from filable.tasks.prompts import PromptSet
+from filable.validation import adapter
+
+FORMAT_VERSION = 2
+
+
+@dataclass(frozen=True)
+class PlannedPrompts:
+    variant: str
+    seed: int
+    prompts: PromptSet
+    profile: str  # its name in the store
+
+
+@dataclass(frozen=True)
+class PlannedCell:
+    cell: Cell
+    prompt_set: int  # position in Plan.prompt_sets
+    names: CellNames
+    excluded: str | None
+
+    @property
+    def levels(self) -> dict[str, str | int]:
+        return self.cell.levels
+
+    def __str__(self) -> str:
+        return " ".join(f"{axis}={level}" for axis, level in self.levels.items())
+
+
+@dataclass(frozen=True, kw_only=True)
+class Plan:
+    format_version: int = FORMAT_VERSION
+    axes: dict[str, list[Any]]
+    graph: Graph
+    model: str
+    settings: EngineSettings
+    instrument: str  # a hash of the weights and the engine, under the key that plan.json has for it
+    store: Path
+    min_accuracy: float
+    metrics: list[Metric]
+    thresholds: list[Threshold]
+    attributes: dict[str, Any]  # of results.nc
+    cells: list[PlannedCell]
+    prompt_sets: list[PlannedPrompts]
+    claim_map: dict[str, Any]
+    rules: int = FIRST_RULES
+    min_effect: float | None = None
+    rungs: tuple[int, ...] = ()  # format 1 records none
+    revision: str | None = None  # of a model on the hub
+    not_sampled: tuple[dict[str, str | int], ...] = ()  # the levels of each cell that a sample leaves out of `cells`
+    jobs: tuple[list[int], ...] = ()  # positions in `cells`; a job with none only checks the model's accuracy
+
+    @property
+    def specifications_per_cell(self) -> int:
+        return len(self.metrics) * len(self.thresholds)
+
+    @property
+    def ladder(self) -> tuple[int, ...]:
+        return self.rungs or ladder_of(self.graph)
+
+    @property
+    def criteria(self) -> Criteria:
+        return Criteria(self.metrics, self.thresholds, signed=self.min_effect is not None)
+
+    @property
+    def identity(self) -> str:
+        """Two plans that agree in this are one sweep, wherever and in however many attempts it runs."""
+        about = [self.attributes.get(key) for key in ("study", "model", "task", "levels", "registration")]
+        cells = [(cell.names.curves, cell.names.effects, cell.excluded) for cell in self.cells]
+        return digest(about, cells, self.axes, self.claim_map, self.rules, self.min_effect)
+
+    def is_done(self, curves: Curves) -> bool:
+        return not self.criteria.missing(curves)
+
+    def save(self, path: Path) -> None:
+        with replacing(path) as draft:
+            draft.write_bytes(adapter(Plan).dump_json(self))
+
+    @staticmethod
+    def load(path: Path) -> "Plan":
+        content = path.read_bytes()
+        try:
+            if (version := json.loads(content)["format_version"]) > FORMAT_VERSION:
+                raise InputError(f"{path} has plan format {version}, and this filable reads {FORMAT_VERSION}: upgrade")
+            return adapter(Plan).validate_json(content)
+        except (ValidationError, ValueError, KeyError, TypeError):
+            raise InputError(f"{path} is damaged. Run the sweep's command again: finished work is kept") from None

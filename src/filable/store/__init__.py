@@ -1,0 +1,1 @@
+"""Finished work, and the dataset that is gathered from it."""

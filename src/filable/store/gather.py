@@ -1,0 +1,146 @@
+"""From the store to `results.nc`."""
+
+from collections.abc import Iterator, Mapping
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import xarray as xr
+
+from filable.axes import cell_axes
+from filable.circuits.criteria import DISCARDED
+from filable.circuits.curves import Curves
+from filable.claims.maps import ClaimMap
+from filable.plan.plan import Plan
+from filable.results.claims import with_claims
+from filable.results.dataset import BEHAVIOUR, EFFECT_AXES, VARIABLES, CellIndex, pending_dataset, write_results
+from filable.results.earlier import make_room
+from filable.rules import FIRST_RULES
+from filable.store.files import Ranking, Store, StoreError
+from filable.store.inventory import Inventory
+
+BLANK = "every score is zero, so the ranking would be alphabetical"
+
+
+class Gatherer:
+    """The dataset depends on the plan alone, and not on what more the store has measured for other sweeps."""
+
+    def __init__(self, plan: Plan, store: Store, inventory: Inventory, failures: Mapping[int, str]) -> None:
+        self._plan, self._store, self._inventory, self._failures = plan, store, inventory, failures
+        self._where = {axis: {level: at for at, level in enumerate(plan.axes[axis])} for axis in cell_axes(plan.axes)}
+        self._by_cell = (*self._where, "metric", "threshold")
+        self._index = [self._locate(cell.levels) for cell in plan.cells]
+        self._selected = {
+            position: self._select(inventory.stored[position].curves)
+            for position in sorted(inventory.stored.keys() - inventory.unfinished)
+        }
+
+    def write_status(self, path: Path) -> None:
+        write_results(self._with_status(["status"]), path)
+
+    def write(self, path: Path, claim_map: ClaimMap) -> xr.Dataset:
+        """Returns what it wrote, less `score`."""
+        plan = self._plan
+        unknown = {"score", *(BEHAVIOUR if plan.rules == FIRST_RULES else ())}
+        dataset = self._with_status([name for name in VARIABLES if name not in unknown])
+        dataset.attrs["device"] = ", ".join(sorted({self._inventory.stored[cell].device for cell in self._selected}))
+        self._add_profiles(dataset)
+        self._add_effects(dataset)
+        self._add_circuits(dataset)
+        dataset["tau"].values[:] = [threshold.tau for threshold in plan.thresholds]
+        causes = dataset["cause"].values
+        blank = {position: BLANK for position in self._selected if self._inventory.stored[position].blank}
+        for position, cause in {**self._failures, **blank, **self._inventory.excluded}.items():
+            causes[self._index[position]] = cause
+        dataset = with_claims(dataset, claim_map)
+        make_room(path, dataset)
+        write_results(dataset, path, self._scores())
+        return dataset
+
+    def _locate(self, levels: Mapping[str, str | int]) -> CellIndex:
+        return tuple(self._where[axis][levels[axis]] for axis in self._where)
+
+    def _select(self, curves: Curves | None) -> np.ndarray:
+        """[metric, threshold]: the index of the selected rung, or DISCARDED."""
+        metrics, thresholds = self._plan.metrics, self._plan.thresholds
+        select = self._plan.criteria.select
+        rungs = [select(curves, *levels) if curves else DISCARDED for levels in product(metrics, thresholds)]
+        return np.array(rungs).reshape(len(metrics), len(thresholds))
+
+    def _with_status(self, variables: list[str]) -> xr.Dataset:
+        plan = self._plan
+        prompts = plan.prompt_sets[0].prompts
+        segments = dict.fromkeys(name for each in plan.prompt_sets for name in each.prompts.segment_names[:-1])
+        dataset = pending_dataset(
+            plan.axes,
+            plan.graph,
+            plan.ladder,
+            n_prompts=len(prompts.evaluation),
+            segments=[*segments, prompts.segment_names[-1]],
+            variables=variables,
+            rules=plan.rules,
+            sweep=plan.identity,
+            **plan.attributes,
+        )
+        status = dataset["status"].transpose(*self._by_cell).values
+        status[...] = "not_applicable"
+        for levels in plan.not_sampled:
+            status[self._locate(levels)] = "not_sampled"
+        for position, index in enumerate(self._index):
+            if position in self._selected:
+                status[index] = np.where(self._selected[position] == DISCARDED, "discarded", "ok")
+            elif position in self._inventory.excluded:
+                status[index] = "excluded"
+            else:
+                status[index] = "failed" if position in self._failures else "pending"
+        return dataset
+
+    def _add_profiles(self, dataset: xr.Dataset) -> None:
+        segments = dataset["segment"].values.tolist()
+        for planned, profile in zip(self._plan.prompt_sets, self._inventory.profiles, strict=True):
+            if profile:
+                at = self._plan.axes["variant"].index(planned.variant), self._plan.axes["seed"].index(planned.seed)
+                mass = dataset["segment_mass"].values[at]
+                mass[...] = 0
+                mass[:, [segments.index(name) for name in planned.prompts.segment_names]] = profile.segment_mass
+                dataset["accuracy"].values[at] = profile.accuracy
+                dataset["mean_logit_diff"].values[at] = profile.logit_diff.mean()
+                if profile.probability is not None:
+                    dataset["answer_probability"].values[at] = profile.probability[:, 0].mean()
+
+    def _add_effects(self, dataset: xr.Dataset) -> None:
+        # The objectives of one ablation, corruption and prompt set share their effects.
+        for at, effects in {
+            self._index[cell][-len(EFFECT_AXES) :]: found for cell, found in self._inventory.effects.items()
+        }.items():
+            dataset["intact_logit_diff"].values[at[2:]] = effects.intact.mean()
+            dataset["ablated_logit_diff"].values[at] = effects.ablated.mean()
+            dataset["segment_effect"].values[at][:-1] = effects.segments
+            if not np.isnan(effects.corrupt).any():
+                dataset["preference_changed"].values[at[1:]] = np.mean((effects.corrupt > 0) != (effects.intact > 0))
+
+    def _add_circuits(self, dataset: xr.Dataset) -> None:
+        ladder = np.array(self._plan.ladder)
+        n_edges = dataset["n_edges"].transpose(*self._by_cell).values
+        entry_rung, recovery, correct = (dataset[name].values for name in ("entry_rung", "recovery", "correct"))
+        for position, selected in self._selected.items():
+            index, curves, kept = self._index[position], self._inventory.stored[position].curves, selected != DISCARDED
+            if not curves:
+                continue
+            n_edges[index] = np.where(kept, ladder[selected], np.nan)
+            entry_rung[index] = self._ranking(position).entry_rung
+            correct[index][selected[kept]] = curves.correct[selected[kept]]
+            climbed = np.where(kept, selected + 1, len(ladder)).max(axis=1)
+            for row, metric, rungs in zip(recovery[index], self._plan.metrics, climbed, strict=True):
+                row[:rungs] = self._plan.criteria.recovery(curves, metric)[:rungs]
+
+    def _scores(self) -> Iterator[tuple[CellIndex, np.ndarray]]:
+        for position in self._selected:
+            yield self._index[position], self._ranking(position).scores
+
+    def _ranking(self, position: int) -> Ranking:
+        if ranking := self._store.ranking(
+            self._plan.cells[position].names.ranking, self._inventory.stored[position].tag
+        ):
+            return ranking
+        raise StoreError(f"the store {self._store.folder} lost a file while it was read: run the command again")

@@ -1,0 +1,1 @@
+"""Seeded models, prompts and results, which the tests and the benchmarks both use."""
