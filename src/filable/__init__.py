@@ -4,7 +4,8 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from filable.api.calls import audit, discover, load
+    from filable.api.calls import audit, discover
+    from filable.api.loading import load
     from filable.api.objects import Audit, Circuit
     from filable.errors import InputError
 
@@ -15,7 +16,8 @@ def __getattr__(name: str) -> Any:
     """On first use, so that the command line's --help does not wait for xarray."""
     if name not in __all__:
         raise AttributeError(f"module 'filable' has no attribute {name!r}")
-    return getattr(import_module("filable.api.calls"), name)
+    module = {"audit": "calls", "discover": "calls", "load": "loading"}.get(name, "objects")
+    return getattr(import_module(f"filable.api.{module}"), name)
 
 
 def __dir__() -> list[str]:

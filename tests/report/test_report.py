@@ -316,7 +316,7 @@ assert not {{"torch", "matplotlib", "statsmodels", "hydra"}} & set(sys.modules)
         (by_axis, "metric", report["within_axis"]["metric"]),
         (by_size, "circuit size", report["within_size"]),
     ):
-        row = rf"{name} +{within['flip_rate']:.4f}"
+        row = rf"{name}[ |]+{within['flip_rate']:.4f}"
         assert re.search(row, text)
         assert re.search(row, summary)
 

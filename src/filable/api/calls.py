@@ -1,6 +1,5 @@
-"""`filable.audit`, `filable.discover` and `filable.load`."""
+"""`filable.audit` and `filable.discover`."""
 
-from collections.abc import Mapping
 from contextlib import nullcontext
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -10,12 +9,10 @@ import xarray as xr
 
 from filable.api.keywords import request_for
 from filable.api.objects import Audit, Circuit
-from filable.claims.maps import ClaimMap, load_claim_map
 from filable.errors import InputError
 from filable.plan.request import Request
 from filable.registration.record import record_of
-from filable.report.evidence import evidence_of, load_evidence
-from filable.report.options import named_claim_map
+from filable.report.evidence import evidence_of
 from filable.results.dataset import open_results
 from filable.sweep.run import InProcess, Sweep
 
@@ -46,22 +43,6 @@ def discover(
     """The circuit of one specification. The arguments are those of `audit`, with one level of each axis."""
     request = request_for(model, task, tokenizer, settings, multirun=False)
     return Audit(evidence_of(_run(request, directory, single=True))).circuit()
-
-
-def load(
-    path: Path | str,
-    *,
-    claim_map: str | Path | Mapping[str, Any] | None = None,
-    addressee: str | None = None,
-    granularity: str | None = None,
-    axes: list[str] | None = None,
-    na: str | None = None,
-) -> Audit:
-    """A results.nc, its sweep directory or a claims table. The keywords are the options of `filable report`."""
-    own: ClaimMap | None = None
-    if claim_map is not None:
-        own = load_claim_map(claim_map) if isinstance(claim_map, Mapping) else named_claim_map(str(claim_map))
-    return Audit(load_evidence(path, claim_map=own, addressee=addressee, granularity=granularity, axes=axes, na=na))
 
 
 def _run(request: Request, directory: Path | str | None, single: bool) -> xr.Dataset:
