@@ -24,6 +24,10 @@ store: multirun/store
 dry_run: false
 sample: null # with -m: run only this many cells, drawn uniformly
 sample_seed: 0
+circuit: null # measure this circuit, and discover none: a file, or a list such as [a9.h9,m0]
+random_circuits: 9 # measured beside it
+contains: null # state the claim that every circuit has these heads, MLPs or edges
+claim: null # or state a key of the claim map, such as late/sparse
 axes: [] # files that define further axes: see docs/architecture.md
 
 study:

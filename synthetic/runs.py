@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from filable.circuits.criteria import Criteria
-from filable.circuits.curves import Curves
+from filable.circuits.curves import Curves, nested
 from filable.circuits.ranking import ladder_of
 from filable.engine.runner import ModelRunner
 from filable.engine.settings import EngineSettings
@@ -28,7 +28,7 @@ SMALL_MODELS = {
 def climb(runner: ModelRunner, prompts: PromptSet, scores: dict, metrics=METRICS, thresholds=THRESHOLDS) -> dict:
     graph = runner.graph
     empty = Curves.empty(len(ladder_of(graph)), len(prompts.evaluation))
-    progress = {cell: (rungs_of(graph, own), empty) for cell, own in scores.items()}
+    progress = {cell: (nested(rungs_of(graph, own)), empty) for cell, own in scores.items()}
     return dict(runner.climb(prompts, progress, Criteria(metrics, thresholds)))
 
 

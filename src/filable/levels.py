@@ -113,11 +113,26 @@ class Metric(Level):
 
 @dataclass(frozen=True, kw_only=True)
 class Threshold(Level):
-    tau: float
+    """A recovery of 1 − `tau`, or a budget: the top `edges` of the ranking, or the top `share` of all edges."""
+
+    tau: float | None = None
+    edges: int | None = None
+    share: float | None = None
 
     def __post_init__(self) -> None:
-        if not 0 <= self.tau < 1:
+        if [self.tau, self.edges, self.share].count(None) != 2:
+            raise ValueError("it needs one of tau, edges and share, and no other")
+        if not 0 <= (self.tau or 0) < 1:
             raise ValueError(f"tau must be at least 0 and below 1, and is {self.tau}")
+        if (self.edges is not None and self.edges < 1) or (self.share is not None and not 0 < self.share <= 1):
+            raise ValueError("edges is a number from 1 up, and share lies above 0 and up to 1")
+
+    @property
+    def ignores(self) -> tuple[str, ...]:
+        return ("metric",) if self.tau is None else ()
+
+    def budget(self, n_edges: int) -> int:
+        return self.edges or max(1, round((self.share or 0) * n_edges))
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -101,9 +101,9 @@ def test_curves_are_never_joined_to_another_machines_ranking(tmp_path):
     ours, theirs = (Ranking(np.ones(2, np.float32), np.array(order, np.int8), "cpu") for order in ([0, 1], [1, 0]))
     store.save_curves(cell, theirs.tag, Curves.empty(1, 1))
     store.save_ranking(cell.ranking, ours)
-    assert not store.cell(cell, lambda _: True).done
+    assert not store.cell(cell, bool).done
     store.save_ranking(cell.ranking, theirs)
-    assert store.cell(cell, lambda _: True).tag == theirs.tag
+    assert store.cell(cell, bool).tag == theirs.tag
 
 
 def test_changed_weights_or_prompt_files_are_not_served_old_results(resumed, tmp_path, capsys):

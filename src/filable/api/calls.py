@@ -14,6 +14,7 @@ from filable.plan.request import Request
 from filable.registration.record import record_of
 from filable.report.evidence import evidence_of
 from filable.results.dataset import open_results
+from filable.rules import CORE_BUDGETS, USUAL_BUDGET
 from filable.sweep.run import InProcess, Sweep
 
 
@@ -24,6 +25,7 @@ def audit(
     *,
     study: str = "quick",
     directory: Path | str | None = None,
+    top: int | None = None,
     **settings: Any,
 ) -> Audit:
     """Run a study's grid of specifications, and judge its claims.
@@ -31,10 +33,15 @@ def audit(
     `model` is a name, a folder, a loaded `transformers` model with its `tokenizer`, or a `HookedTransformer`.
     `task` is a task's name, a prompt file, a DataFrame or a list of dictionaries. Either defaults to the study's.
     `settings` are axes (`metric=["kl"]`), the task's settings (`n_discovery=16`) and the run's (`store=…`).
+    `contains` or `claim` states a claim, `top` is a budget of edges, and `circuit` is measured instead of found.
     Finished work is kept in the store. With a `directory`, results.nc and the logs are kept there too.
     """
+    if top is not None:
+        if "threshold" in settings:
+            raise InputError("top is a threshold, so give one of the two")
+        settings["threshold"] = f"top{top if top in CORE_BUDGETS else USUAL_BUDGET}"  # any budget gives the scores
     request = request_for(model, task, tokenizer, {"study": study} | settings, multirun=True)
-    return Audit(evidence_of(_run(request, directory, single=False)))
+    return Audit(evidence_of(_run(request, directory, single=False)).at_budget(top))
 
 
 def discover(

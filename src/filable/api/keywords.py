@@ -14,6 +14,7 @@ from filable.axes import AXES
 from filable.config.compose import composed, quoted
 from filable.config.overrides import Options
 from filable.errors import InputError
+from filable.models.parts import names_in
 from filable.paths import CONF
 from filable.plan.request import Request
 from filable.tasks.settings import FileSettings
@@ -41,6 +42,9 @@ def request_for(model: Any, task: Any, tokenizer: Any, settings: Mapping[str, An
             if not levels or None in levels or (len(levels) > 1 and not multirun):
                 raise InputError(f"{key} takes one level{' or more' * multirun}, not {value!r}")
             overrides.append(f"{'+' * is_further}{key}={','.join(map(_literal, levels))}")
+        elif key in ("circuit", "contains") and value is not None and not isinstance(value, str | os.PathLike):
+            names = ",".join(names_in(value, key))
+            overrides.append(f"{key}={_literal(f'[{names}]')}")
         else:
             overrides.append(f"{_KEYS.get(key, key)}={_literal(value)}")
 

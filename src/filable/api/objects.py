@@ -12,10 +12,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from filable.claims.stated import Stated
 from filable.errors import InputError
 from filable.exchange import circuit as exchange
+from filable.exchange.core import core_circuit
 from filable.exchange.files import CIRCUIT_FORMATS, write_circuit
-from filable.report import words
+from filable.report.advice import brief
 from filable.report.audit import audit
 from filable.report.context import essentials
 from filable.report.evidence import Evidence
@@ -36,9 +38,35 @@ class Audit:
 
     _evidence: Evidence
 
-    def verdict(self, alpha: Alpha = 0.1) -> str:
-        """`filable`, `not_filable` or `undetermined`, where a share α of the specifications may disagree."""
-        return self.multiverse.verdict(alpha)
+    def verdict(self, alpha: Alpha = 0.1, **claim: Any) -> str:
+        """`filable`, `not_filable` or `undetermined`, where a share α of the specifications may disagree.
+
+        It is about the stated claim, or without one the modal claim. The keywords are those of `stating`.
+        """
+        evidence = self.stating(**claim)._evidence
+        if not (evidence.stated or evidence.is_given):
+            return evidence.multiverse.verdict(alpha)
+        return essentials(evidence, [str(alpha)])["stated"]["verdict"][str(alpha)]
+
+    def stating(
+        self, contains: str | Iterable[str] | None = None, claim: str | None = None, top: int | None = None
+    ) -> "Audit":
+        """Judged on the claim that each circuit `contains` these names, or gives this key. `top` is a budget."""
+        return Audit(self._evidence.stating(Stated.of(contains, claim)).at_budget(top))
+
+    @property
+    def stated(self) -> Record | None:
+        """The stated claim's support, chance level and verdicts."""
+        return self._essentials["stated"]
+
+    @property
+    def cores(self) -> pd.DataFrame:
+        """The core at each budget and α."""
+        return pd.DataFrame(self._essentials["core"] or [], columns=["top", "alpha", "components", "confirmed"])
+
+    def core(self, top: int | None = None, alpha: Alpha | None = None) -> "Circuit":
+        """The heads and MLPs that the top edges of nearly every ranking contain together."""
+        return Circuit(core_circuit(self._evidence, top, alpha), self._results)
 
     @property
     def flip_rate(self) -> float | None:
@@ -144,7 +172,7 @@ class Audit:
         return essentials(self._evidence)
 
     def __repr__(self) -> str:
-        return words.brief(self._essentials)
+        return brief(self._essentials)
 
     def _repr_html_(self) -> str:
         classes = pd.Series(self.multiverse.classes, name="specifications", dtype=int).head(10).to_frame()

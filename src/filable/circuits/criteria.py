@@ -20,16 +20,16 @@ class Criteria:
     def recovery(self, curves: Curves, metric: Metric) -> np.ndarray:
         """By rung, not clipped; NaN where not measured, or if the metric has nothing to recover."""
         curve = curves.of(metric)
-        return (curve[1:-1] - curve[0]) / (np.nan if self._is_void(curve, metric) else curve[-1] - curve[0])
+        return (curve[1:-1] - curve[0]) / (np.nan if self.is_void(curve, metric) else curve[-1] - curve[0])
 
     def select(self, curves: Curves, metric: Metric, threshold: Threshold) -> int | None:
         """The index of the first rung with recovery ≥ 1 − τ; DISCARDED if there is none; None if not yet known."""
-        if self._is_void(curves.of(metric), metric):
+        if self.is_void(curves.of(metric), metric):
             return DISCARDED
         for rung, recovery in enumerate(self.recovery(curves, metric).tolist()):
             if recovery != recovery:
                 return None
-            if recovery >= 1 - threshold.tau:
+            if recovery >= 1 - (threshold.tau or 0):
                 return rung
         return DISCARDED
 
@@ -49,7 +49,7 @@ class Criteria:
                     wanted.add(("keep", rung + 1))  # for the circuit's verdict on each prompt
         return {(run, point) for run, point in wanted if not measured[RUNS.index(run), point]}
 
-    def _is_void(self, curve: np.ndarray, metric: Metric) -> bool:
+    def is_void(self, curve: np.ndarray, metric: Metric) -> bool:
         span = curve[-1] - curve[0]
         if not self.signed or metric.run == "restore":  # which way a patch moves the corrupt prompt is not known
             return bool(span == 0)

@@ -1,5 +1,6 @@
 """What has been measured on one cell's ladder."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import get_args
 
@@ -9,6 +10,12 @@ from filable.levels import Metric, Run, Value
 
 RUNS: tuple[Run, ...] = get_args(Run)
 VALUES: tuple[Value, ...] = get_args(Value)
+
+Points = Callable[[Run, int], np.ndarray]  # the circuit at a point of the curves, as bool [edge]
+
+
+def nested(entry_rung: np.ndarray) -> Points:
+    return lambda _, point: entry_rung < point
 
 
 @dataclass

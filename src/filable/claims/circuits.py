@@ -79,6 +79,11 @@ class Found:
         no_mass = np.zeros((1, edges.graph.n_layers * edges.graph.n_heads, 0))
         return cls(edges, np.arange(len(edges)), np.zeros(len(edges), int), (), no_mass)
 
+    def of_specifications(self, rows: np.ndarray) -> "Found":
+        """Of one that `of` made."""
+        edges = self.edges
+        return Found.of(CircuitSet(edges.graph, edges.entry, edges.row[rows], edges.cut[rows], edges.pruned[rows]))
+
     @cached_property
     def copies(self) -> np.ndarray:
         """For each circuit, how many of the specifications have it."""

@@ -10,7 +10,8 @@ from filable.report.options import add_evidence_arguments, evidence_from
 def main(argv: list[str]) -> int:
     parser = argparse.ArgumentParser(
         prog="filable check",
-        description="Exit 0 if the evidence is filable, 1 if it is not or is undetermined, and 2 on an error.",
+        description="Judge the stated claim, or without one the modal claim. "
+        "Exit 0 if it is filable, 1 if it is not or is undetermined, and 2 on an error.",
     )
     add_evidence_arguments(parser)
     parser.add_argument("--alpha", default="0.1", help="the tolerance, between 0 and 1 (default: 0.1)")
@@ -24,18 +25,19 @@ def main(argv: list[str]) -> int:
 
 
 def _check(arguments: argparse.Namespace) -> int:
+    from filable.report.advice import brief
     from filable.report.context import essentials
-    from filable.report.words import brief
     from filable.rules import ALPHAS
     from filable.stats.criterion import tolerance
 
     tolerance(arguments.alpha)  # a bad one is refused before the file is read
     evidence = evidence_from(arguments)
-    multiverse, alpha = evidence.multiverse, arguments.alpha
+    alpha = arguments.alpha
     if tolerance(alpha) not in map(tolerance, ALPHAS):
         evidence = replace(evidence, afterthoughts=[*evidence.afterthoughts, f"α = {alpha} was chosen after the run"])
-    verdict = multiverse.verdict(alpha)
-    print(brief(essentials(evidence) | {"verdict": {alpha: verdict}}))
+    report = essentials(evidence, [alpha])
+    verdict = (report["stated"] or report)["verdict"][alpha]
+    print(brief(report))
     if 2 * tolerance(alpha) >= 1:
         print(f"α is the share that may disagree, and no confidence level: at {alpha}, opposite claims can both pass.")
     return 0 if verdict == "filable" else 1

@@ -9,6 +9,7 @@ FORMATS = ("json", "svg", "png", "pdf", "csv")
 
 EXAMPLES = """examples:
   filable export results.nc --out claims.csv
+  filable export results.nc --core --top 50 --out core.json
   filable export results.nc --consensus --out consensus.svg
   filable export results.nc --where objective=logit_diff ablation=resample corruption=abc \\
       metric=kl threshold=tau10 variant=abba seed=0 --out circuit.json"""
@@ -33,6 +34,9 @@ def main(argv: list[str]) -> int:
         metavar="SHARE",
         help="the edges that at least this share of the circuits hold (default 0.5)",
     )
+    add("--core", action="store_true", help="the heads and MLPs at the top of nearly every ranking")
+    add("--top", type=int, metavar="K", help="take the top K edges of each ranking (default for --core: 50)")
+    add("--alpha", help="the core's tolerance (default: 0.1)")
     add("--max-edges", type=int, default=60, metavar="N", help="draw at most the N strongest edges (default 60)")
     add("--addressee", help="whose claims: overseer (default) or affected")
     add("--granularity", help="coarse, medium (default) or fine")
@@ -41,8 +45,13 @@ def main(argv: list[str]) -> int:
     file_format = arguments.out.suffix.lower().removeprefix(".")
     if file_format not in FORMATS or arguments.out.is_dir():
         raise InputError(f"--out must be a file whose name ends in one of .{', .'.join(FORMATS)}, not {arguments.out}")
-    if file_format == "csv" and arguments.consensus is not None:
-        raise InputError("--consensus gives a circuit, and a .csv is the claims table; write it as .json or a drawing")
+    if arguments.core and arguments.consensus is not None:
+        raise InputError("--core and --consensus are two circuits: ask for one")
+    if arguments.alpha and not arguments.core:
+        raise InputError("--alpha goes with --core")
+    if file_format == "csv" and (arguments.core or arguments.consensus is not None):
+        option = "--core" if arguments.core else "--consensus"
+        raise InputError(f"{option} gives a circuit, and a .csv is the claims table; write it as .json or a drawing")
     if arguments.max_edges < 1:
         raise InputError(f"--max-edges must be 1 or more, not {arguments.max_edges}")
     print(f"Wrote {arguments.out}: {_export(arguments, file_format)}")
@@ -52,6 +61,7 @@ def main(argv: list[str]) -> int:
 def _export(arguments: argparse.Namespace, file_format: str) -> str:
     from filable.atomic import replacing
     from filable.exchange.circuit import consensus, specification
+    from filable.exchange.core import core_circuit
     from filable.exchange.files import write_circuit
     from filable.report.evidence import evidence_of, parse_where
     from filable.results.dataset import open_results
@@ -59,7 +69,14 @@ def _export(arguments: argparse.Namespace, file_format: str) -> str:
 
     dataset = open_results(arguments.file)
     evidence = evidence_of(dataset, None, arguments.addressee, arguments.granularity)
-    multiverse = evidence.multiverse.where(parse_where(arguments.where))
+    evidence = evidence.where(parse_where(arguments.where))
+    if arguments.core:
+        circuit = core_circuit(evidence, arguments.top, arguments.alpha)
+        write_circuit(circuit, arguments.out, dataset.attrs, arguments.max_edges)
+        return circuit.title
+    evidence = evidence.at_budget(arguments.top)
+    assert evidence.dataset is not None
+    multiverse, dataset = evidence.multiverse, evidence.dataset
     if file_format == "csv":
         with replacing(arguments.out) as draft:
             write_csv(draft, multiverse.portable())

@@ -3,6 +3,7 @@
 import json
 import shlex
 import sys
+from collections.abc import Sequence
 from contextlib import chdir
 from pathlib import Path
 from typing import cast
@@ -14,7 +15,7 @@ from hydra.core.utils import env_override
 from hydra.types import HydraContext
 from omegaconf import DictConfig, OmegaConf
 
-from filable.config.compose import as_hydra_reads, quoted
+from filable.config.compose import as_hydra_reads, as_typed, quoted
 from filable.config.hydra_private import BASIC_LAUNCHER, lazy_help
 from filable.config.messages import explained, unknown_sweeper_key
 from filable.config.overrides import parse_overrides, read_request
@@ -87,10 +88,21 @@ def run_many(config: DictConfig, context: HydraContext, jobs: int | None, other_
     config.hydra.sweep.dir = str(directory)
     config.hydra.overrides.hydra.append(f"hydra.sweep.dir={quoted(str(directory))}")
     config.hydra.overrides.hydra.append("hydra.sweep.subdir=runs")  # not an empty folder for each job
-    return sweep(request, directory, _Launched(config, context, jobs))
+    return sweep(request, directory, _Launched(config, context, jobs), command=_to_measure_a_circuit(request))
 
 
-def sweep(request: Request, directory: Path, backend: Backend, single: bool = False) -> int:
+def _to_measure_a_circuit(request: Request) -> list[str]:
+    """This command, without what a given circuit has no use for, and into a directory of its own."""
+    changed = ["contains=null", "claim=null"] if request.stated else []
+    changed += [] if request.levels["metric"] else ["threshold=tau05,tau10,tau20"]
+    dropped = {"objective", "objective.steps", "hydra.sweep.dir", *(word.partition("=")[0] for word in changed)}
+    arguments = [*(word for word in sys.argv[1:] if word.partition("=")[0] not in dropped), *changed]
+    return ["filable", "discover", *map(as_typed, arguments)]
+
+
+def sweep(
+    request: Request, directory: Path, backend: Backend, single: bool = False, command: Sequence[str] = ()
+) -> int:
     """Returns the exit status: 0 only if every cell that is not excluded is done."""
     planned = Sweep(request, directory, backend, record_of(request, Path.cwd()))
     results = planned.results
@@ -106,13 +118,13 @@ def sweep(request: Request, directory: Path, backend: Backend, single: bool = Fa
         print(f"Directory     {directory}", flush=True)
     state = planned.run()
     try:
-        dataset = planned.gather(state)
+        planned.gather(state)
         if single:
             planned.refuse_if_excluded()
         if state.done or not state.unfinished:
             from filable.report.terminal import specification, summary  # scipy, which a dry run does without
 
-            print(f"\n{specification(open_results(results)) if single else summary(dataset)}\n")
+            print(f"\n{specification(open_results(results)) if single else summary(open_results(results), command)}\n")
         print(f"Results: {results}")
         if state.done and not single:
             print(f"Full report: {shlex.join(['filable', 'report', str(results), '--out', str(directory / 'report')])}")

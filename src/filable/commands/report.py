@@ -15,8 +15,8 @@ def main(argv: list[str]) -> int:
     arguments = parser.parse_args(argv)
     evidence = evidence_from(arguments)
 
+    from filable.report.advice import brief
     from filable.report.document import HTML, write_report
-    from filable.report.words import brief
 
     out = arguments.out or (arguments.file if arguments.file.is_dir() else arguments.file.parent) / "report"
     report = write_report(evidence, out)

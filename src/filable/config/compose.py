@@ -66,9 +66,17 @@ def _quoted(override: str) -> str:
         raise InputError(f"{override}: name one level or more, as in {key}=a,b")
     if key in AXES and key != "seed" and value.isdigit():
         return f"{key}='{value}'"
+    if key in ("circuit", "contains") and value != "null" and not re.fullmatch(r"'[^']*'|\"[^\"]*\"", value):
+        return f"{key}={quoted(value)}"  # Hydra would read the head 9.10 as the number 9.1, and cannot read -> at all
     if key in PATH_KEYS and not value:
         raise InputError(f"{key} is empty")
     is_list = "," in value and not Path(value).expanduser().exists()
     if key not in PATH_KEYS or value == "null" or value[0] in "'\"" or "\\" in value or is_list:
         return override
     return f"{key}={quoted(value)}"
+
+
+def as_typed(override: str) -> str:
+    """Without quotes that `as_hydra_reads` would put back."""
+    plain = re.sub(r"='(.+)'$", r"=\1", override)
+    return plain if plain != override and _quoted(plain) == override else override

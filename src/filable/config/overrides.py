@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, cast
 
@@ -11,11 +11,15 @@ from hydra.core.override_parser.types import Override
 from omegaconf import DictConfig, OmegaConf
 
 from filable.axes import AXES, TABLE
+from filable.circuits.files import given_circuit
+from filable.circuits.given import GIVEN, Given
+from filable.claims.maps import configured_claim_map
+from filable.claims.stated import Stated
 from filable.config.chosen_levels import ChosenLevels, further_axis, plain
 from filable.config.level_files import LevelFiles
 from filable.engine.settings import EngineSettings
 from filable.errors import InputError
-from filable.levels import TaskLevel
+from filable.levels import Objective, TaskLevel, Threshold
 from filable.models.checkpoint import Checkpoint, Model
 from filable.paths import CONF
 from filable.plan.request import Request
@@ -24,6 +28,7 @@ from filable.tasks.vocabulary import Vocabulary
 from filable.validation import check_keys, parse
 
 GROUPS = ("study", "model", "task", "engine", "claim_map")
+MAX_BUDGETS = 100  # an edge's rung is stored in one byte
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -41,6 +46,10 @@ class Options:
     sample: int | None
     sample_seed: int
     axes: list[str]
+    circuit: str | list[str] | None
+    random_circuits: int
+    contains: str | list[str] | None
+    claim: str | None
 
 
 def parse_overrides(hydra: DictConfig) -> list[Override]:
@@ -79,7 +88,17 @@ def read_request(
     chosen = ChosenLevels(config, resolved, hydra.runtime.choices, overrides, files, multirun)
     task.check_seeds(seeds := chosen.seeds())
     levels = {axis.name: chosen.of(axis, task) for axis in TABLE if axis.level is not int}
+    given = _given(options, model, levels)
+    levels |= _for_budgets(levels["threshold"], model)
+    if given:
+        levels["objective"], further = [Objective(name=GIVEN, output="logit", contrast="difference")], {}
+    stated = Stated.of(options.contains, options.claim)
+    if stated:
+        stated = stated.checked(model.architecture.graph, configured_claim_map(resolved["claim_map"]))
+        resolved |= stated.config
     return Request(
+        given=given,
+        stated=stated,
         study=hydra.runtime.choices["study"],
         config=resolved,
         model=model,
@@ -93,6 +112,32 @@ def read_request(
         sample_seed=options.sample_seed,
         count_duplicates=parse(bool, resolved["study"].get("count_duplicates", False), "study.count_duplicates"),
     )
+
+
+def _given(options: Options, model: Model, levels: Mapping[str, list[Any]]) -> Given | None:
+    if options.circuit is None:
+        return None
+    if options.contains is not None or options.claim is not None:
+        raise InputError("the claim about a given circuit is that it is faithful: set contains=null and claim=null")
+    if any(level.tau is None for level in levels["threshold"]):
+        raise InputError("a given circuit has its own size, so it takes no budget: set threshold=tau05,tau10,tau20")
+    if not 3 <= options.random_circuits <= 100:
+        raise InputError(f"random_circuits is a number from 3 to 100, and is {options.random_circuits}")
+    return replace(given_circuit(options.circuit, model.architecture.graph), n_random=options.random_circuits)
+
+
+def _for_budgets(thresholds: list[Threshold], model: Model) -> dict[str, list[Any]]:
+    """A sweep of budgets has no metric."""
+    n_edges = model.architecture.graph.n_edges
+    if not (sizes := [level.budget(n_edges) for level in thresholds if "metric" in level.ignores]):
+        return {}
+    if len(sizes) < len(thresholds):
+        raise InputError("a sweep takes budgets or taus, not both: a tau would count once for each metric. Run two")
+    if max(sizes) > n_edges:
+        raise InputError(f"a budget of {max(sizes):,} edges is more than the model's {n_edges:,}")
+    if len(set(sizes)) < len(sizes) or len(sizes) > MAX_BUDGETS:
+        raise InputError(f"a sweep takes up to {MAX_BUDGETS} budgets, each of another number of edges")
+    return {"metric": []}
 
 
 def _checkpoint(config: dict[str, Any], is_named: bool) -> Checkpoint:

@@ -7,7 +7,7 @@ import numpy as np
 import torch
 
 from filable.circuits.criteria import Criteria
-from filable.circuits.curves import RUNS, VALUES, Curves
+from filable.circuits.curves import RUNS, VALUES, Curves, Points
 from filable.engine.metrics import Targets, measure
 from filable.engine.protocol import Engine, Trial
 from filable.levels import Cell
@@ -20,12 +20,12 @@ TRIALS_AT_ONCE = 12
 def climb(
     engine: Engine,
     prompts: PromptSet,
-    progress: Mapping[Cell, tuple[np.ndarray, Curves]],
+    progress: Mapping[Cell, tuple[Points, Curves]],
     criteria: Criteria,
 ) -> Iterator[tuple[Cell, Curves]]:
     """The cells share one ablation and corruption, so a circuit that two of them have in common runs once."""
     first = next(iter(progress))
-    entry_rungs = {cell: entry for cell, (entry, _) in progress.items()}
+    points = {cell: own for cell, (own, _) in progress.items()}
     climbing = {
         cell: replace(curves, values=curves.values.copy(), correct=curves.correct.copy())
         for cell, (_, curves) in progress.items()
@@ -37,7 +37,7 @@ def climb(
             if not (missing := criteria.missing(curves)):
                 yield cell, climbing.pop(cell)
             for run, point in sorted(missing):
-                trial = engine.simplest(first.ablation, (run, entry_rungs[cell] < point))
+                trial = engine.simplest(first.ablation, (run, points[cell](run, point)))
                 key = (trial[0], np.packbits(trial[1]).tobytes())
                 wanted.append((curves, run, point, key))
                 if key not in measured:

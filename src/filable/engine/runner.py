@@ -10,7 +10,7 @@ import torch
 
 from filable.circuits.behaviour import Effects, Profile
 from filable.circuits.criteria import Criteria
-from filable.circuits.curves import Curves
+from filable.circuits.curves import Curves, Points
 from filable.engine import ladder, memory
 from filable.engine.devices import find_device, free_bytes, is_out_of_memory
 from filable.engine.native import NativeEngine
@@ -80,13 +80,13 @@ class ModelRunner:
     def climb(
         self,
         prompts: PromptSet,
-        progress: Mapping[Cell, tuple[np.ndarray, Curves]],
+        progress: Mapping[Cell, tuple[Points, Curves]],
         criteria: Criteria,
     ) -> Iterator[tuple[Cell, Curves]]:
-        """From each cell's entry rungs and its curves so far, to curves that decide all its specifications."""
+        """From each cell's circuits and its curves so far, to curves that decide all its specifications."""
 
         def work(left: Sequence[Cell]) -> Iterator[tuple[Cell, Curves]]:
-            groups: dict[object, dict[Cell, tuple[np.ndarray, Curves]]] = {}
+            groups: dict[object, dict[Cell, tuple[Points, Curves]]] = {}
             # In this order, cells that read the same corrupt prompts find their activations cached.
             for cell in sorted(left, key=lambda cell: cell.corruption):
                 groups.setdefault((cell.ablation, cell.corruption), {})[cell] = progress[cell]

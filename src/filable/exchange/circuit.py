@@ -10,7 +10,7 @@ import xarray as xr
 from filable.circuits.ranking import ranked
 from filable.errors import InputError
 from filable.models.graph import Graph
-from filable.results.claims import causes, selected
+from filable.results.claims import causes, selected, why_discarded
 from filable.results.dataset import axes_of, graph_of
 
 
@@ -53,7 +53,7 @@ def specification(dataset: xr.Dataset, table: pd.DataFrame) -> Circuit:
     if (status := _statuses(dataset, table)[0]) != "ok":
         why = "".join(f" ({found['cause']})" for found in causes(dataset, table))
         if status == "discarded" and not why:
-            why = " (no rung reaches the threshold)"
+            why = f" ({why_discarded(dataset.isel({axis: table[axis].cat.codes.iloc[0] for axis in axes}))})"
         raise InputError(f"the specification {title} has no circuit: it is {status}{why}")
 
     graph = graph_of(dataset)

@@ -65,6 +65,11 @@ class Graph:
         ]
 
     @cached_property
+    def is_mlp(self) -> np.ndarray:
+        """bool [component]"""
+        return np.arange(self.n_components) % (self.n_heads + 1) == self.n_heads
+
+    @cached_property
     def destination_component(self) -> np.ndarray:
         """The component that each destination feeds; -1 for the logits."""
         within = np.append(np.tile(np.arange(self.n_heads), 3), self.n_heads)

@@ -33,6 +33,8 @@ class Cost:
         # A kept circuit's ladder is mostly climbed to its top, at about half a pass a rung; the others stop early.
         runs = {metric.run for metric in plan.metrics}
         passes = len(plan.ladder) / 2 * ("keep" in runs) + 2 * len(runs - {"keep"})
+        if plan.given:
+            passes = plan.n_circuits * sum(0.5 if run == "keep" else 1 for run in runs)
         return len(cells) * passes * sum(self._prices) * _tokens(self._prompts.evaluation)
 
     def effects(self) -> float:

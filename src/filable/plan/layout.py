@@ -7,6 +7,7 @@ from math import prod
 from typing import Any
 
 from filable.axes import cell_axes, with_further
+from filable.circuits.given import GIVEN
 from filable.circuits.ranking import ladder_of
 from filable.claims.maps import configured_claim_map
 from filable.engine.methods import method_of
@@ -28,6 +29,7 @@ def make_plan(request: Request, registration: Mapping[str, Any] | None = None, w
     checkpoint, task, graph = request.model, request.task, request.model.architecture.graph
     axes: dict[str, list[Any]] = {axis: [level.name for level in levels] for axis, levels in request.levels.items()}
     axes["corruption"].append(NO_CORRUPTION)
+    axes["metric"] = axes["metric"] or [NO_CORRUPTION]
     axes["seed"] = list(request.seeds)
     if (size := prod(len(axes[axis]) for axis in cell_axes(axes))) > MAX_CELLS:
         raise InputError(f"the grid crosses {size:,} cells and the limit is {MAX_CELLS:,}: sweep fewer levels at once")
@@ -53,11 +55,16 @@ def make_plan(request: Request, registration: Mapping[str, Any] | None = None, w
 
     weights = checkpoint.digest if weigh else ""
     instrument = engine_name(weights, request.settings)
+    budgets = [level.budget(graph.n_edges) for level in request.levels["threshold"] if level.tau is None]
+    ladder, given = tuple(sorted({*ladder_of(graph), *budgets})), request.given
+    own_ladder = () if ladder == ladder_of(graph) else ladder
     prompt_sets, planned = [], []
     for position, (variant_name, seed, prompts, cells) in enumerate(drawn):
         namer = Namer(instrument, prompts)
         prompt_sets.append(PlannedPrompts(variant_name, seed, prompts, namer.profile))
-        planned += [PlannedCell(cell, position, namer.cell(cell), excluded) for cell, excluded in cells.items()]
+        planned += [
+            PlannedCell(cell, position, namer.cell(cell, own_ladder, given), why) for cell, why in cells.items()
+        ]
     _refuse_equal_cells(planned)
     if not request.count_duplicates:
         planned = list(_without_duplicates(planned, prompt_sets))
@@ -65,7 +72,8 @@ def make_plan(request: Request, registration: Mapping[str, Any] | None = None, w
     return Plan(
         axes={axis: axes[axis] for axis in with_further(axes)},
         graph=graph,
-        rungs=ladder_of(graph),
+        rungs=(int(given.mask(graph).sum()),) if given else ladder,
+        given=given,
         model=checkpoint.name,
         settings=request.settings,
         instrument=instrument,
@@ -137,6 +145,14 @@ def _without_duplicates(cells: list[PlannedCell], prompt_sets: list[PlannedPromp
 
 
 def _attributes(request: Request, weights: str) -> dict[str, Any]:
+    levels = {
+        axis: {level.name: {"source": level.source, "parameters": level.parameters} for level in levels}
+        for axis, levels in request.levels.items()
+    }
+    if given := request.given:
+        names = [request.model.architecture.graph.component_names[index] for index in given.components]
+        parameters = {"components": names, "n_random": given.n_random}
+        levels["objective"] = {GIVEN: {"source": given.name, "parameters": parameters}}
     return {
         "study": request.study,
         "model": request.config["model"]["name"],
@@ -145,10 +161,7 @@ def _attributes(request: Request, weights: str) -> dict[str, Any]:
         "weights_sha256": weights,
         "revision": request.model.revision or "",
         "config": request.config,
-        "levels": {
-            axis: {level.name: {"source": level.source, "parameters": level.parameters} for level in levels}
-            for axis, levels in request.levels.items()
-        },
+        "levels": levels,
         "versions": package_versions(),
         "commit": code_commit(),
     }

@@ -5,10 +5,12 @@ Each part is spelled out here, or in `Level.parameters` and `Architecture.identi
 
 import hashlib
 import json
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from filable.circuits.given import Given
 from filable.circuits.ranking import FIRST_RULE, RULE
 from filable.engine.settings import NUMERICS_VERSION, EngineSettings
 from filable.levels import Cell
@@ -52,14 +54,22 @@ class Namer:
         clean = (self._discovery[None], self._evaluation[None])
         return digest("profile", self._common, clean, self._segments, self._prompts.respellings)
 
-    def cell(self, cell: Cell) -> CellNames:
+    def cell(self, cell: Cell, ladder: Sequence[int] = (), given: Given | None = None) -> CellNames:
+        """`ladder` is named only if it is not the rule's. A given circuit has no scores."""
         side = cell.corruption if cell.ablation.reads_corruption else None
         evaluation = self._evaluation[self._prompts.corrupt_side(cell.corruption)]
         scores = digest(
             "scores", self._common, cell.objective.parameters, cell.ablation.parameters, self._discovery[side]
         )
         effects = digest("effects", self._common, cell.ablation.parameters, self._evaluation[side], self._segments)
-        rule = RULE | {choice.axis: choice.parameters for choice in cell.choices if choice.code}
+        if given:
+            circuit = {"components": given.components, "edges": given.edges, "n_random": given.n_random}
+            return CellNames("", digest("given", self._common, circuit, cell.ablation.parameters, evaluation), effects)
+        rule = (
+            RULE
+            | ({"ladder": list(ladder)} if ladder else {})
+            | {choice.axis: choice.parameters for choice in cell.choices if choice.code}
+        )
         selection = "" if rule == FIRST_RULE else digest("selection", scores, rule)
         return CellNames(scores, digest("curves", selection or scores, evaluation), effects, selection)
 

@@ -10,7 +10,9 @@ from pydantic import ValidationError
 from filable.atomic import replacing
 from filable.circuits.criteria import Criteria
 from filable.circuits.curves import Curves
+from filable.circuits.given import EveryPoint, Given
 from filable.circuits.ranking import ladder_of
+from filable.claims.stated import Stated
 from filable.engine.settings import EngineSettings
 from filable.errors import InputError
 from filable.levels import Cell, Metric, Threshold
@@ -65,13 +67,14 @@ class Plan:
     rules: int = FIRST_RULES
     min_effect: float | None = None
     rungs: tuple[int, ...] = ()  # format 1 records none
+    given: Given | None = None
     revision: str | None = None  # of a model on the hub
     not_sampled: tuple[dict[str, str | int], ...] = ()  # the levels of each cell that a sample leaves out of `cells`
     jobs: tuple[list[int], ...] = ()  # positions in `cells`; a job with none only checks the model's accuracy
 
     @property
     def specifications_per_cell(self) -> int:
-        return len(self.metrics) * len(self.thresholds)
+        return len(self.axes["metric"]) * len(self.thresholds)
 
     @property
     def ladder(self) -> tuple[int, ...]:
@@ -79,17 +82,24 @@ class Plan:
 
     @property
     def criteria(self) -> Criteria:
-        return Criteria(self.metrics, self.thresholds, signed=self.min_effect is not None)
+        return (EveryPoint if self.given else Criteria)(self.metrics, self.thresholds, self.min_effect is not None)
+
+    @property
+    def n_circuits(self) -> int:
+        """Those that a cell's curves have room for."""
+        return 1 + self.given.n_random if self.given else len(self.ladder)
 
     @property
     def identity(self) -> str:
         """Two plans that agree in this are one sweep, wherever and in however many attempts it runs."""
         about = [self.attributes.get(key) for key in ("study", "model", "task", "levels", "registration")]
         cells = [(cell.names.curves, cell.names.effects, cell.excluded) for cell in self.cells]
+        about += [stated.config] if (stated := Stated.in_config(self.attributes["config"])) else []
         return digest(about, cells, self.axes, self.claim_map, self.rules, self.min_effect)
 
-    def is_done(self, curves: Curves) -> bool:
-        return not self.criteria.missing(curves)
+    def is_done(self, curves: Curves | None) -> bool:
+        """A sweep of budgets has no metric, and needs no curves."""
+        return not self.criteria.missing(curves) if curves else not self.metrics
 
     def save(self, path: Path) -> None:
         with replacing(path) as draft:

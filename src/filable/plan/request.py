@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from filable.circuits.given import Given
+from filable.claims.stated import Stated
 from filable.engine.settings import EngineSettings
 from filable.models.checkpoint import Model
 from filable.tasks.task import Task
@@ -24,3 +26,5 @@ class Request:
     sample: int | None
     sample_seed: int
     count_duplicates: bool
+    given: Given | None
+    stated: Stated | None

@@ -59,6 +59,10 @@ def design_of(request: Request, rules: int = RULES) -> Design:
         "prompts": value_hash(prompts),
         "claim_map": _claim_map(config["claim_map"]),
     }
+    if request.stated:
+        design["stated"] = request.stated.config
+    if given := request.given:
+        design["circuit"] = {"sha256": value_hash([given.components, given.edges]), "n_random": given.n_random}
     if rules == FIRST_RULES:
         design["task"] |= {"min_effect": None}
         design["claim_map"] |= {"rank_by": None, "drop_dead_ends": None}

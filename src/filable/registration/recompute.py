@@ -12,12 +12,14 @@ import numpy as np
 import xarray as xr
 
 from filable.claims.maps import ClaimMap
+from filable.levels import Threshold
 from filable.registration.publish import TABLE
 from filable.registration.published import Study
 from filable.report.document import HTML, JSON, page
 from filable.report.tables import tables
 from filable.results.claims import with_claims
 from filable.results.dataset import RESULTS_FILE
+from filable.results.given import is_given
 from filable.textfiles import csv_text, read_text
 
 # REML stops within a tolerance, so its last digits depend on the machine.
@@ -25,7 +27,7 @@ _REML = 1e-3
 _TOLERANCES = {"variance_components": _REML}
 _ROUNDING = 1e-6
 _HEADLINE = ("verdict", "modal_claim", "modal_share", "flip_rate")
-_WORDING = {"statement", "modal_statement", "cautions", "disagreements", "rule"}
+_WORDING = {"statement", "modal_statement", "cautions", "disagreements", "rule", "reason"}
 
 
 def discrepancies(study: Study, claim_map: ClaimMap) -> Iterator[str]:
@@ -41,14 +43,24 @@ def discrepancies(study: Study, claim_map: ClaimMap) -> Iterator[str]:
 
 
 def _in_results(dataset: xr.Dataset, claim_map: ClaimMap) -> Iterator[str]:
-    passed = dataset["recovery"] >= 1 - dataset["tau"]
+    if dataset["tau"].isnull().all():
+        levels = json.loads(dataset.attrs["levels"])["threshold"]
+        sizes = [
+            Threshold(name=name, **levels[name]["parameters"]).budget(dataset.sizes["edge"])
+            for name in dataset["threshold"].values
+        ]
+        ranked = (dataset["cause"] == "").broadcast_like(dataset["status"])
+        passed, source = ranked & (dataset["rung"] == dataset["tau"].copy(data=sizes)), "its budget"
+    else:
+        reached = dataset["recovery"] >= 1 - dataset["tau"]
+        passed, source = reached | (is_given(dataset) & dataset["recovery"].notnull()), "its recovery curve"
     ran = dataset["status"].isin(["ok", "discarded"])
     status = dataset["status"].where(~ran, xr.where(passed.any("rung"), "ok", "discarded"))
-    yield from _unequal(dataset["status"], status, "its recovery curve")
+    yield from _unequal(dataset["status"], status, source)
     first = passed.argmax("rung")
     assert isinstance(first, xr.DataArray)
     n_edges = first.copy(data=dataset["rung"].to_numpy()[first.to_numpy()]).where(status == "ok")
-    yield from _unequal(dataset["n_edges"], n_edges, "its recovery curve")
+    yield from _unequal(dataset["n_edges"], n_edges, source)
     remapped = with_claims(dataset, claim_map)
     for name in ("claim", "n_components"):
         yield from _unequal(dataset[name], remapped[name], "its circuit")

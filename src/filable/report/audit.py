@@ -55,7 +55,7 @@ def audit(evidence: Evidence, draws: int = DRAWS) -> Record:
         "by_size": breakdown.by_size(multiverse),
         "variance_components": _structure(multiverse),
         "axis_subsets": axis_subsets(multiverse),
-        "standardisations": None if multiverse.sample else standardisations(multiverse),
+        "standardisations": None if multiverse.sample or evidence.is_given else standardisations(multiverse),
         "space": _space(evidence),
         **context(evidence),
     }

@@ -1,23 +1,50 @@
 """What must stand beside any verdict: what was audited, whether as registered, and the questions that it pools."""
 
 import json
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
 
+from filable.report.core import cores
 from filable.report.evidence import Evidence
-from filable.stats.headline import Record, counts, point_estimates
+from filable.report.stated import stated_record
+from filable.rules import ALPHAS
+from filable.stats.headline import Record, counts, point_estimates, within_axis
+from filable.stats.multiverse import Multiverse
 
 if TYPE_CHECKING:
     import xarray as xr
 
 QUESTIONS = {"keep": "sufficiency", "ablate": "necessity", "restore": "restoration"}
 
+NOTICEABLE = 0.01  # a fall in F
+
 _RUN_ATTRIBUTES = ("study", "model", "task", "weights_sha256", "device", "commit")
 
 
-def context(evidence: Evidence) -> Record:
-    """The keys `questions` and `registration` of report.json, and the `run` of its provenance."""
+def context(evidence: Evidence, alphas: Sequence[str] = ALPHAS) -> Record:
+    """The keys of report.json that follow the headline's, and may replace its verdict."""
+    record = _of_the_run(evidence)
+    stated = stated_record(evidence, record["questions"], alphas)
+    record |= {"stated": stated, "core": cores(evidence, alphas), "decisive_axis": _decisive_axis(evidence.multiverse)}
+    if stated and evidence.is_given:  # a circuit that is unfaithful under every setting must not pass as stable
+        record["verdict"] = stated["verdict"]
+        for name, row in record["questions"].items():
+            row["verdict"] = stated["questions"][name]["verdict"]
+    return record
+
+
+def _decisive_axis(multiverse: Multiverse) -> Record | None:
+    """The one whose standardising removes most of F. Nobody can standardise the seed."""
+    within = within_axis(multiverse, draws=0)
+    removes = {axis: within[axis]["removes"] or 0 for axis in multiverse.varied if axis != "seed"}
+    if not removes or removes[name := max(removes, key=removes.__getitem__)] < NOTICEABLE:
+        return None
+    return {"name": name, "flip_rate": within[name]["flip_rate"]}
+
+
+def _of_the_run(evidence: Evidence) -> Record:
     if (dataset := evidence.dataset) is None:
         return {"questions": None, "registration": None, "provenance": {"run": None}}
     from filable.results.claims import causes, runs_of  # these import xarray, which a claims table does without
@@ -38,9 +65,11 @@ def context(evidence: Evidence) -> Record:
     return {"questions": questions, "registration": _registration(evidence), "provenance": {"run": run_record}}
 
 
-def essentials(evidence: Evidence) -> Record:
-    """All that `words.brief` reads. It draws no resample."""
-    return point_estimates(evidence.multiverse) | counts(evidence.multiverse) | context(evidence)
+def essentials(evidence: Evidence, alphas: Sequence[str] = ALPHAS) -> Record:
+    """All that `advice.brief` reads. It draws no resample."""
+    multiverse = evidence.multiverse
+    verdicts = {"verdict": {alpha: multiverse.verdict(alpha) for alpha in alphas}}
+    return point_estimates(multiverse) | counts(multiverse) | verdicts | context(evidence, alphas)
 
 
 def behaviour(dataset: "xr.Dataset") -> Record:

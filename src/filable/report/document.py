@@ -8,7 +8,7 @@ import jinja2
 
 from filable.atomic import replacing
 from filable.errors import InputError
-from filable.report import words
+from filable.report import advice, words
 from filable.report.audit import JSON, audit
 from filable.report.evidence import Evidence
 from filable.report.figures import DRAWINGS, Picture, pictures
@@ -65,6 +65,13 @@ def _prepare(out: Path, source: Path | None) -> None:
 
 
 def page(report: Record, built: dict[str, Table], drawn: dict[str, Picture]) -> str:
+    template = templates().get_template("report.html.j2")
+    return template.render(
+        r=report, tables=built, figures=drawn, words=words, advice=advice, omissions=omissions(report)
+    )
+
+
+def templates() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -77,6 +84,4 @@ def page(report: Record, built: dict[str, Table], drawn: dict[str, Picture]) -> 
         "percent": words.percent,
         "base64": lambda data: base64.b64encode(data).decode(),
     }
-    return environment.get_template("report.html.j2").render(
-        r=report, tables=built, figures=drawn, words=words, omissions=omissions(report)
-    )
+    return environment

@@ -9,15 +9,19 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filable.axes import cell_axes
+from filable.circuits.given import FAITHFUL
 from filable.circuits.sets import CircuitSet
 from filable.claims.circuits import Found
-from filable.claims.maps import ADDRESSEES, GRANULARITIES, HEADLINE, ClaimMap, stored_claim_map
+from filable.claims.maps import ADDRESSEES, GRANULARITIES, HEADLINE, ClaimMap, configured_claim_map, stored_claim_map
+from filable.claims.stated import Stated
 from filable.claims.table import column_name, read_claims_table
 from filable.errors import InputError
+from filable.report.collection import circuits_table, read_collection
 from filable.stats.flips import Labels
 from filable.stats.multiverse import Multiverse
 
 if TYPE_CHECKING:
+    import numpy as np
     import xarray as xr
 
 
@@ -33,24 +37,80 @@ class Evidence:
     addressee: str = HEADLINE[0]
     granularity: str = HEADLINE[1]
     afterthoughts: Sequence[str] = ()  # the choices made here that the run did not make
-    given: Found | None = None  # the circuits of the kept specifications, where there is no dataset
+    collected: Found | None = None  # the circuit of each row of the table, where there is no dataset
+    stated: Stated | None = None
 
     @classmethod
     def of_circuits(cls, circuits: CircuitSet, levels: Mapping[str, Labels], claim_map: ClaimMap) -> "Evidence":
-        """Any circuits of one graph, with each one's level on each axis."""
-        found = Found.of(circuits)
+        """Any circuits of one graph, with each one's level on each axis. An empty circuit is a discard."""
+        found, is_empty = Found.of(circuits), circuits.sizes == 0
         claims = claim_map.claims(found.circuits, *HEADLINE).keys
+        claims[is_empty] = ""
         sizes = {"n_edges": circuits.sizes, "n_components": found.circuits.n_components}
-        return cls(Multiverse.from_claims(claims, **levels, **sizes), claim_map=claim_map, given=found)
+        return cls(Multiverse.from_claims(claims, **levels, **sizes), claim_map=claim_map, collected=found)
 
     @cached_property
     def found(self) -> Found | None:
         """The circuits of the kept specifications."""
+        rows = self.multiverse.counted.index[self.multiverse.kept].to_numpy()
         if self.dataset is None:
-            return self.given
+            return self.collected and self.collected.of_specifications(rows)
         from filable.results.claims import selected
 
-        return selected(self.dataset, self.multiverse.counted.index[self.multiverse.kept].to_numpy(), self.claim_map)
+        return selected(self.dataset, rows, self.claim_map)
+
+    @cached_property
+    def is_given(self) -> bool:
+        """Whether one circuit was measured, and none discovered."""
+        if self.dataset is None:
+            return False
+        from filable.results.given import is_given
+
+        return is_given(self.dataset)
+
+    @cached_property
+    def scored_entry(self) -> "np.ndarray":
+        from filable.results.budgets import scored_entry
+
+        assert self.dataset is not None
+        return scored_entry(self.dataset)
+
+    def stating(self, stated: Stated | None) -> "Evidence":
+        """To be judged on this claim. None leaves the run's own, if it stated one."""
+        if stated is None or (self.is_given and stated.key == FAITHFUL):
+            return self
+        if self.is_given:
+            raise InputError("these are the results of a given circuit, and the claim about it is that it is faithful")
+        if stated.contains and (self.found is None or self.addressee != HEADLINE[0]):
+            why = "a claims table holds none" if self.found is None else "it has no addressee"
+            raise InputError(f"--contains is a claim about circuits, and {why}")
+        if self.found and self.claim_map:
+            stated = stated.checked(self.found.edges.graph, self.claim_map, (self.addressee, self.granularity))
+        later = ["the stated claim was chosen after the run"] * (stated != self.stated)
+        return replace(self, stated=stated, afterthoughts=[*self.afterthoughts, *later])
+
+    def at_budget(self, top: int | None) -> "Evidence":
+        """With the top edges of each ranking in place of its selected circuits."""
+        if top is None:
+            return self
+        if self.dataset is None or self.claim_map is None or self.is_given:
+            raise InputError("--top cuts rankings of edges, and only the results.nc of a discovery holds them")
+        from filable.results.budgets import at_budget
+        from filable.results.claims import with_claims
+
+        is_mapped = self.claim_map.runnable
+        if not (is_mapped or (self.stated and self.stated.contains)):
+            raise InputError(f"--top makes claims anew, so it needs --claim-map to run {self.claim_map.function}")
+        claim_map = self.claim_map if is_mapped else replace(self.claim_map, name="built in", function=None)
+        dataset = with_claims(at_budget(self.dataset, top), claim_map)
+        was_run = self.dataset["threshold"].values.tolist() == dataset["threshold"].values.tolist()
+        later = [f"the budget of {top:,} edges was chosen after the run"] * (not was_run)
+        kept = {axis: levels for axis, levels in self.slice.items() if axis in self.multiverse.cell_axes}
+        multiverse = evidence_of(dataset, None, self.addressee, self.granularity).multiverse.where(kept)
+        afterthoughts = [*self.afterthoughts, *later]
+        return replace(
+            self, multiverse=multiverse, slice=kept, dataset=dataset, claim_map=claim_map, afterthoughts=afterthoughts
+        )
 
     def where(self, selection: Mapping[str, Sequence[str]]) -> "Evidence":
         multiverse, afterthoughts = self.multiverse.where(selection), list(self.afterthoughts)
@@ -81,11 +141,19 @@ def load_evidence(
     where: Iterable[str] = (),
     axes: Sequence[str] | None = None,
     na: str | None = None,
+    model: str | None = None,
 ) -> Evidence:
-    """A sweep directory or a `.nc` file is read as results, and any other file as a claims table."""
+    """A sweep directory or a `.nc` file is read as results, and any other as a table of circuits or of claims."""
     path, selection = Path(path), parse_where(where)
     if not path.exists():
         raise InputError(f"{path} does not exist")
+    if table := circuits_table(path):
+        if addressee or granularity or na:
+            raise InputError("--addressee, --granularity and --na are not for a folder of circuits")
+        evidence = Evidence.of_circuits(*read_collection(table, axes, model), claim_map or configured_claim_map({}))
+        return replace(evidence, path=table).where(selection)
+    if model:
+        raise InputError("--model is for a folder of circuits")
     if not (path.is_dir() or path.suffix.lower() == ".nc"):
         if claim_map or addressee or granularity:
             raise InputError("--claim-map, --addressee and --granularity need a results.nc: a table's claims are fixed")
@@ -114,12 +182,15 @@ def evidence_of(
 ) -> Evidence:
     from filable.results.claims import NO_EFFECTS, claims_table, with_claims
     from filable.results.dataset import axes_of
+    from filable.results.given import is_given
 
     claim = addressee or HEADLINE[0], granularity or HEADLINE[1]
     for option, value, known in zip(("addressee", "granularity"), claim, (ADDRESSEES, GRANULARITIES), strict=True):
         if value not in known:
             raise InputError(f"the {option} must be one of {', '.join(known)}, not {value!r}")
     afterthoughts, own = [], stored_claim_map(dataset.attrs["claim_map"])
+    if is_given(dataset) and (claim_map or claim != HEADLINE):
+        raise InputError("a given circuit has no claim map, addressee or granularity: its claim is that it is faithful")
     if claim_map is not None:
         if claim_map.reads_effects(claim[0]) and "segment_effect" not in dataset:
             raise InputError(NO_EFFECTS)
@@ -129,7 +200,11 @@ def evidence_of(
     if claim != HEADLINE:
         afterthoughts.append(f"the claim ({', '.join(claim)}) was chosen after the run, in place of the headline")
     multiverse = Multiverse(claims_table(dataset, *claim), cell_axes(axes_of(dataset)))
-    return Evidence(multiverse, None, {}, dataset, claim_map or own, *claim, afterthoughts)
+    stated = Stated.in_config(json.loads(dataset.attrs["config"]))
+    if stated and (claim[0] != HEADLINE[0] or (stated.key and afterthoughts)):
+        stated = None  # it was stated of other claims than these
+    used = None if is_given(dataset) else claim_map or own
+    return Evidence(multiverse, None, {}, dataset, used, *claim, afterthoughts, stated=stated)
 
 
 def _same_claims(own: ClaimMap, named: ClaimMap, before: "xr.Dataset", after: "xr.Dataset") -> bool:

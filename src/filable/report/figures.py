@@ -150,7 +150,7 @@ def flips_by_size(report: Record, evidence: Evidence) -> Figure | None:
 
 
 def recovery_curves(report: Record, evidence: Evidence) -> Figure | None:
-    if evidence.dataset is None:
+    if evidence.dataset is None or evidence.dataset["tau"].isnull().all() or evidence.is_given:
         return None
     table = evidence.multiverse.counted
     axes = [*evidence.multiverse.cell_axes, "metric"]

@@ -34,7 +34,7 @@ def disagreements(report: Record) -> list[Record]:
         add(
             "modal_share",
             f"π* is {number(report['modal_share'])} pooled and {number(within['modal_share'])} within size, which "
-            f"would reach 1 − α at α = {', '.join(differing)}. Size is an outcome, so no analyst can hold it fixed.",
+            f"would reach 1 − α at α = {', '.join(differing)}. A budget holds size fixed: try --top.",
         )
     for name, outcome in report["hypotheses"].items():
         if {outcome["holds"], outcome["within_size"]["holds"]} == {True, False}:
@@ -108,6 +108,9 @@ def cautions(report: Record, evidence: Evidence) -> list[str]:
     size = evidence.multiverse.size
     if size is not None and (unsized := int((size < 0).sum())):
         notes.append(f"The figures within size leave out {plural(unsized, 'claim')} with no size.")
+    if report["null"] and report["claim_map"]["function"]:
+        key, share = next(iter(report["null"]["claims"].items()))
+        notes.append(f"Random circuits of the same sizes most often give the claim {key}, in {share:.1%} of cases.")
     if evidence.claim_map is not None and not evidence.claim_map.runnable:
         notes.append(
             f"These claims were made by the function {evidence.claim_map.function}, which a report runs only when "
@@ -119,10 +122,12 @@ def cautions(report: Record, evidence: Evidence) -> list[str]:
 def omissions(report: Record) -> list[str]:
     """What this report leaves out, and why."""
     notes = []
+    if report["stated"] and "circuit" in report["stated"]:
+        return ["The circuit was given, so nothing here concerns how it was found, or its size."]
     if report["claim_map"] is None:
         notes.append(
             "A claims table holds no circuits, so there is no overlap, null, functional agreement, recovery curve, "
-            "shared core, other granularity or sensitivity to the claim map."
+            "core, other granularity or sensitivity to the claim map."
         )
     elif report["claim_map"]["function"]:
         notes.append("Size bins and the margin of the even band belong to the built-in claim maps, and are not varied.")

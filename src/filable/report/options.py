@@ -13,7 +13,10 @@ if TYPE_CHECKING:
 
 
 def add_evidence_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("file", type=Path, metavar="FILE", help="a results.nc, a sweep directory or a claims table")
+    kinds = "a results.nc, a sweep directory, a claims table or a folder of circuits"
+    parser.add_argument("file", type=Path, metavar="FILE", help=kinds)
+    add_claim_arguments(parser)
+    parser.add_argument("--model", metavar="NAME", help="of a folder of circuits, if none of its files says")
     parser.add_argument("--claim-map", metavar="NAME", help="default, paper or your own YAML file (default: the run's)")
     parser.add_argument("--addressee", choices=("overseer", "affected"), help="default: overseer")
     parser.add_argument("--granularity", choices=("coarse", "medium", "fine"), help="default: medium")
@@ -36,11 +39,24 @@ def add_evidence_arguments(parser: argparse.ArgumentParser) -> None:
     )
 
 
+def add_claim_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument(
+        "--contains",
+        action="append",
+        metavar="NAMES",
+        help="judge the claim that each circuit contains these heads, MLPs or edges, such as 9.9,9.6,m0",
+    )
+    parser.add_argument("--claim", metavar="KEY", help="judge this claim, such as late/sparse, and not the modal one")
+    parser.add_argument("--top", type=int, metavar="K", help="take the top K edges of each ranking as its circuit")
+
+
 def evidence_from(arguments: argparse.Namespace) -> "Evidence":
+    from filable.claims.stated import Stated
     from filable.report.evidence import load_evidence
 
     axes = arguments.axes and [name for names in arguments.axes for name in names.split(",") if name.strip()]
-    return load_evidence(
+    stated = Stated.of(arguments.contains, arguments.claim)
+    evidence = load_evidence(
         arguments.file,
         claim_map=None if arguments.claim_map is None else named_claim_map(arguments.claim_map),
         addressee=arguments.addressee,
@@ -48,7 +64,9 @@ def evidence_from(arguments: argparse.Namespace) -> "Evidence":
         where=arguments.where,
         axes=axes,
         na=arguments.na,
+        model=arguments.model,
     )
+    return evidence.stating(stated).at_budget(arguments.top)
 
 
 def named_claim_map(name: str) -> "ClaimMap":

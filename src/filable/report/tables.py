@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from filable.claims.wording import localises_nothing
-from filable.report import words
+from filable.report import advice, words
 from filable.rules import ALPHAS
 from filable.stats.headline import Record
 
@@ -136,11 +136,11 @@ def granularities(report: Record) -> Iterator[Record]:
         }
 
 
-@_table("The verdict at each tolerance")
+@_table("The verdict on the modal claim")
 def verdicts(report: Record) -> Iterator[Record]:
     """The criterion π* ≥ 1 − α counts claims only. The verdict also counts discards, and needs 1/α distinct
     measurements with the claim."""
-    for alpha in ALPHAS:
+    for alpha in () if _at(report, "stated", "circuit") else ALPHAS:
         yield {
             "α": alpha,
             "π* ≥ 1 − α" + " in the sample" * bool(report["sample"]): report["paper_criterion"][alpha],
@@ -152,7 +152,7 @@ def verdicts(report: Record) -> Iterator[Record]:
 @_table("Necessity and sufficiency, each on its own")
 def questions(report: Record) -> Iterator[Record]:
     """A circuit whose removal breaks the task need not be able to do the task alone."""
-    for name, row in (report["questions"] or {}).items():
+    for name, row in ({} if _at(report, "stated", "circuit") else report["questions"] or {}).items():
         yield {
             "Question": f"{name}: {words.ASKS[name]}",
             "Metrics": ", ".join(row["metrics"]),
@@ -162,6 +162,51 @@ def questions(report: Record) -> Iterator[Record]:
             "Modal claim": row["modal_claim"],
             "Verdict": words.plain_verdict(row["verdict"]),
         }
+
+
+@_table("The stated claim's support")
+def stated(report: Record) -> Iterator[Record]:
+    """The share of the circuits for which it holds. Discarded specifications have no circuit."""
+    if record := report["stated"]:
+        groups = {**record["by_level"], "size": record["by_size"], "each part alone": record.get("by_part", {})}
+        for name, rows in groups.items():
+            for level, row in rows.items() if len(rows) > 1 else ():
+                yield {
+                    "By": name,
+                    "Level": level,
+                    "Holds": row["n_holds"],
+                    "Of": row["n_circuits"],
+                    "Support": row["support"],
+                }
+
+
+@_table("What the given circuit recovers")
+def given_recovery(report: Record) -> Iterator[Record]:
+    """Over the corruptions, variants and seeds. The last column is the median of the random circuits."""
+    for row in _at(report, "stated", "recovery") or ():
+        yield {key.capitalize(): value for key, value in row.items()}
+
+
+@_table("The core at each budget")
+def core(report: Record) -> Iterator[Record]:
+    """The heads and MLPs that the top edges of nearly every ranking contain together. Each is chosen on half of the
+    seeds, and judged on the others."""
+    for row in report["core"] or ():
+        yield {
+            "Top edges": row["top"],
+            "α": f"{row['alpha']:g}",
+            "Core": ", ".join(row["components"]) or words.MISSING,
+            "Confirmed": row["confirmed"],
+            "Why": advice.confirmation(row),
+        }
+
+
+@_table("The claims of random circuits")
+def null_claims(report: Record) -> Iterator[Record]:
+    """A claim that random circuits of the same sizes make as often says nothing about these circuits."""
+    found = {row["claim"]: row["share"] for row in report["classes"]}
+    for key, share in (_at(report, "null", "claims") or {}).items():
+        yield {"Claim": key, "Random circuits": share, "These circuits": found.get(key, 0.0)}
 
 
 @_table("The finest claim that can be filed")

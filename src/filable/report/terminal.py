@@ -7,23 +7,42 @@ import xarray as xr
 
 from filable.circuits.ranking import ranked
 from filable.claims.maps import ADDRESSEES, GRANULARITIES, HEADLINE
-from filable.report import words
+from filable.report import advice, words
 from filable.report.context import QUESTIONS, behaviour, context
 from filable.report.evidence import evidence_of
 from filable.report.words import number, span
-from filable.results.claims import causes, claims_table, runs_of, sentences_of
-from filable.results.dataset import axes_of, graph_of
+from filable.results.claims import causes, claims_table, runs_of, sentences_of, why_discarded
+from filable.results.dataset import RANDOM_RECOVERY, axes_of, graph_of
+from filable.results.given import is_given
 from filable.stats.headline import Record, headline
 
 _TOP_EDGES = 15
 _BAR = 30
 
 
-def summary(dataset: xr.Dataset) -> str:
+def summary(dataset: xr.Dataset, command: Sequence[str] = ()) -> str:
+    """`command` would run the same sweep with taus."""
     multiverse = (evidence := evidence_of(dataset)).multiverse
     report = headline(multiverse) | context(evidence)
     lines = [*words.behaviour_lines(report["provenance"]["run"]), ""]
     lines += [words.census(report), *words.cause_lines(report), words.held(report)]
+    if evidence.is_given:
+        rows = [
+            [row["metric"], row["ablation"], number(row["median"]), span(row["range"]), number(row["random"])]
+            for row in report["stated"]["recovery"]
+        ]
+        lines += ["", columns([["Metric", "Ablation", "Recovery", "Range", "Random circuits"], *rows])]
+    else:
+        lines += _modal_claim(report, dataset, multiverse.varied)
+    if report["stated"]:
+        lines += ["", *advice.stated_lines(report["stated"])]
+    if steps := advice.next_steps(report, command):
+        lines += ["", "What next", *(f"  {line}" for line in steps)]
+    return "\n".join(lines)
+
+
+def _modal_claim(report: Record, dataset: xr.Dataset, varied: Sequence[str]) -> list[str]:
+    lines = []
     if report["n_claims"]:
         lines += ["", f"Modal claim ({', '.join(HEADLINE)}): {report['modal_claim']}"]
         if sentence := sentences_of(dataset, *HEADLINE).get(report["modal_claim"]):
@@ -39,13 +58,17 @@ def summary(dataset: xr.Dataset) -> str:
             + [span(ends) for ends in (report["modal_share_ci"], report["modal_share_cell_ci"], seeds["modal_share"])],
         ]
         lines += ["", columns(pooled)]
-    lines += ["", "Verdict", *(f"  {line}" for line in words.verdict_lines(report))]
+    lines += [
+        "",
+        "Verdict" + " on the modal claim" * bool(report["stated"]),
+        *(f"  {line}" for line in words.verdict_lines(report)),
+    ]
     if questions := words.question_lines(report):
         lines += ["", "By question", *(f"  {line}" for line in questions)]
     if report["flip_rate"] is not None:
-        groupings = {axis: report["within_axis"][axis] for axis in multiverse.varied}
+        groupings = {axis: report["within_axis"][axis] for axis in varied}
         lines += ["", within_table(groupings | {"circuit size": report["within_size"]})]
-    return "\n".join(lines)
+    return lines
 
 
 def within_table(groupings: Mapping[str, Record]) -> str:
@@ -77,6 +100,8 @@ def specification(dataset: xr.Dataset) -> str:
         return "\n".join([*lines, f"It is {status}" + (f": {cause}" if (cause := one["cause"].item()) else ".")])
     if cause := one["cause"].item():
         return "\n".join([*lines, f"Discarded, so there is no claim: {cause}."])
+    if is_given(dataset):
+        return "\n".join([*lines, "", *_given(one)])
     if "score" in one:
         score, names = one["score"].to_numpy(), one["edge"].to_numpy().astype(str)
         top = ranked(graph_of(dataset), score)[:_TOP_EDGES]
@@ -87,10 +112,11 @@ def specification(dataset: xr.Dataset) -> str:
         for size, value in zip(one["rung"].to_numpy().tolist(), one["recovery"].to_numpy().tolist(), strict=True)
         if not np.isnan(value)
     ]
-    lines += ["", f"Recovery by number of edges (needed: {target:g})", *([columns(curve, "  ")] if curve else []), ""]
+    if not np.isnan(target):  # a budget needs none
+        lines += ["", f"Recovery by number of edges (needed: {target:g})", *([columns(curve, "  ")] if curve else [])]
+    lines.append("")
     if status == "discarded":
-        why = f"no rung reaches {target:g}" if curve else "by this metric, ablating everything does the model no harm"
-        return "\n".join([*lines, f"Discarded, so there is no claim: {why}."])
+        return "\n".join([*lines, f"Discarded, so there is no claim: {why_discarded(one)}."])
     lines.append(f"The circuit has {selected:,.0f} edges and {one['n_components'].item():.0f} components.")
     if question := QUESTIONS.get(runs_of(dataset)[one["metric"].item()] or ""):
         lines.append(f"It was selected for {question} ({words.ASKS[question]}).")
@@ -103,3 +129,15 @@ def specification(dataset: xr.Dataset) -> str:
             sentence = sentences_of(dataset, addressee, granularity).get(key, key)
             lines += [f"  {addressee}, {granularity}: {key}", f"      {sentence}"]
     return "\n".join(lines)
+
+
+def _given(one: xr.Dataset) -> list[str]:
+    if one["status"].item() == "discarded":
+        return [f"Discarded, so there is no claim: {why_discarded(one)}."]
+    random, target = one[RANDOM_RECOVERY].to_numpy(), 1 - one["tau"].item()
+    return [
+        f"The given circuit has {one['n_edges'].item():,.0f} edges and {one['n_components'].item():.0f} components.",
+        f"It recovers {one['recovery'].item():.3f} (needed: {target:g}), so here it is {one['claim'].values.flat[0]}.",
+        f"Random circuits of its size recover {random.min():.3f} to {random.max():.3f}, "
+        f"and {(random >= target).sum()} of {len(random)} reach {target:g}.",
+    ]

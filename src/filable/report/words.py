@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 from filable.phrases import plural as plural
 from filable.rules import FIRST_RULES
@@ -17,6 +18,19 @@ ASKS = {
 }
 SIZE_UNITS = {"n_edges": "Edges", "n_components": "Components"}
 VACUOUS = "The modal claim localises nothing: it points to no place in the model or in its input."
+
+
+class Subject(NamedTuple):
+    """Of a verdict."""
+
+    holds: str
+    unit: str
+    agrees: str
+    share: str
+
+
+MODAL = Subject("the modal claim holds", "claim", "the claims agree", "π*")
+STATED = Subject("it holds in", "circuit", "enough of the circuits agree", "support")
 
 
 def number(value: float | None, digits: int = 4) -> str:
@@ -50,7 +64,7 @@ def held(report: Record) -> str:
     return f"Axes held to one level: {assignments(report['held_axes']) or 'none'}."
 
 
-def reason(report: Record, alpha: Alpha) -> str:
+def reason(report: Record, alpha: Alpha, subject: Subject = MODAL) -> str:
     """Why the verdict at this α is what it is. `report["verdict"]` must hold that α."""
     needed = f"{float(100 * (1 - tolerance(alpha))):g}%"
     unfinished = report["n_pending"] + report["n_failed"]
@@ -60,8 +74,8 @@ def reason(report: Record, alpha: Alpha) -> str:
     if sample := report["sample"]:
         if sample["least_modal_share_of_all"] >= 1 - tolerance(alpha) and not tally.has_enough_claims(alpha):
             return _too_little(tally, alpha)
-        return _reason_of_sample(sample, report["verdict"][alpha], needed)
-    of_all = f"the modal claim holds {tally.modal:,} of all {plural(tally.total, 'specification')}"
+        return _reason_of_sample(sample, report["verdict"][alpha], needed, subject)
+    of_all = f"{subject.holds} {tally.modal:,} of all {plural(tally.total, 'specification')}"
     verdict = tally.verdict(alpha)
     if not tally.total:
         return "every specification is excluded"
@@ -71,13 +85,13 @@ def reason(report: Record, alpha: Alpha) -> str:
         if not tally.claims:
             return "every specification was discarded, so there is no claim to file"
         rest = ", which the unfinished specifications cannot make up" if tally.unfinished else ""
-        return f"the modal claim holds {tally.modal:,} of {plural(tally.claims, 'claim')}, short of {needed}{rest}"
+        return f"{subject.holds} {tally.modal:,} of {plural(tally.claims, subject.unit)}, short of {needed}{rest}"
     at_best = Tally(tally.modal + tally.unfinished, tally.claims + tally.unfinished, tally.discarded)
     if tally.unfinished and (at_best.is_filable(alpha) or not _safe_from_failing(tally, alpha)):
         return f"{plural(tally.unfinished, 'pending or failed specification')} could change the answer"
     if not tally.has_enough_claims(alpha):
         return _too_little(tally, alpha)
-    return f"the claims agree, but with discards counted {of_all}, short of {needed}"
+    return f"{subject.agrees}, but with discards counted {of_all}, short of {needed}"
 
 
 def _too_little(tally: Tally, alpha: Alpha) -> str:
@@ -87,9 +101,9 @@ def _too_little(tally: Tally, alpha: Alpha) -> str:
     return f"it takes {needed} distinct measurements with the claim to tell, and this has {tally.measurements:,}"
 
 
-def _reason_of_sample(sample: Record, verdict: str, needed: str) -> str:
-    most = f"the whole grid's π* is at most {percent(sample['modal_share_ci'][1])}"
-    least = f"its modal claim holds at least {percent(sample['least_modal_share_of_all'])} of all specifications"
+def _reason_of_sample(sample: Record, verdict: str, needed: str, subject: Subject) -> str:
+    most = f"the whole grid's {subject.share} is at most {percent(sample['modal_share_ci'][1])}"
+    least = f"{subject.holds} at least {percent(sample['least_modal_share_of_all'])} of all specifications"
     if verdict == "not_filable":
         return f"by this sample, {most}, short of {needed}"
     if verdict == "filable":
@@ -133,19 +147,6 @@ def plain_verdict(verdicts: Mapping[str, str]) -> str:
         for label, alphas in by_verdict.items()
         if alphas
     )
-
-
-def brief(report: Record) -> str:
-    """The verdicts, with what must always come with them."""
-    run = report["provenance"]["run"]
-    lines = [f"{run['model']} on the task {run['task']}, study {run['study']}"] if run else []
-    lines += verdict_lines(report)
-    if report["n_claims"]:
-        figures = f"π* = {number(report['modal_share'])}, F = {number(report['flip_rate'])}"
-        lines.append(f"{figures}; the modal claim is {report['modal_claim']}")
-    lines += [*[VACUOUS] * report["localises_nothing"], *question_lines(report), census(report), *cause_lines(report)]
-    lines += [held(report), *(behaviour_lines(run) if run else []), *earlier_rules(report)]
-    return "\n".join([*lines, *([registration(report["registration"])] if report["registration"] else [])])
 
 
 def question_lines(report: Record) -> list[str]:

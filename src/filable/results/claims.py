@@ -14,6 +14,7 @@ from filable.claims.maps import ADDRESSEES, GRANULARITIES, HEADLINE, ClaimMap, s
 from filable.claims.table import MEASUREMENT, SIZES
 from filable.errors import InputError
 from filable.results.dataset import EFFECT_AXES, VARIABLES, axes_of, graph_of
+from filable.results.given import SENTENCES, is_given, with_faithfulness
 from filable.rules import FIRST_RULES
 from filable.tasks.prompts import OTHER
 
@@ -83,7 +84,7 @@ def segments_of(dataset: xr.Dataset, claim_map: ClaimMap) -> list[str]:
 def unranked(dataset: xr.Dataset, claim_map: ClaimMap, addressee: str) -> np.ndarray:
     """By cell: why it gives this addressee no claim, and does not count for one. Empty where it does."""
     why = np.full(dataset["cause"].shape, "", dtype=object)
-    if not claim_map.reads_effects(addressee):
+    if is_given(dataset) or not claim_map.reads_effects(addressee):
         return why
     if "segment_effect" not in dataset:
         why[...] = NO_EFFECTS
@@ -100,6 +101,8 @@ def unranked(dataset: xr.Dataset, claim_map: ClaimMap, addressee: str) -> np.nda
 def with_claims(dataset: xr.Dataset, claim_map: ClaimMap) -> xr.Dataset:
     """A copy with `claim`, `n_components` and the attribute `claim_map`, which also holds each claim's sentence."""
     status = dataset["status"].to_numpy()
+    if is_given(dataset):
+        return with_faithfulness(dataset, claim_map)
     found = selected(dataset, rows := np.flatnonzero(status == "ok"), claim_map)
     n_components = np.full(status.size, np.nan)
     n_components[rows] = found.circuits.n_components[found.index]
@@ -125,6 +128,8 @@ def with_claims(dataset: xr.Dataset, claim_map: ClaimMap) -> xr.Dataset:
 
 def sentences_of(dataset: xr.Dataset, addressee: str, granularity: str) -> dict[str, str]:
     """A built-in claim is worded anew, since an earlier release's sentence may say more than was measured."""
+    if is_given(dataset):
+        return SENTENCES
     stored = json.loads(dataset.attrs["claim_map"]).get("sentences", {}).get(addressee, {}).get(granularity, {})
     if (claim_map := stored_claim_map(dataset.attrs["claim_map"])).function:
         return stored
@@ -160,3 +165,11 @@ def causes(dataset: xr.Dataset, table: pd.DataFrame, addressee: str = HEADLINE[0
     cause = np.where(no_claim == "", own, no_claim).ravel()[cells_of(dataset, table.index.to_numpy())]
     found = Counter(zip(table["status"][cause != ""], cause[cause != ""].tolist(), strict=True)).most_common()
     return [{"status": status, "cause": text, "n_specifications": count} for (status, text), count in found]
+
+
+def why_discarded(one: xr.Dataset) -> str:
+    """Of the results at one specification, whose cell has a ranking."""
+    if (recovery := one["recovery"].to_series().dropna()).empty:
+        return "by this metric, ablating everything does the model no harm"
+    closest = f"{recovery.idxmax():,} edges, with a recovery of {np.floor(1000 * recovery.max()) / 1000:.3f}"
+    return f"no rung reaches {1 - one['tau'].item():g}. The closest is {closest}"

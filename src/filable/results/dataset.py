@@ -20,6 +20,7 @@ from filable.rules import FIRST_RULES, RULES
 
 FORMAT_VERSION = 2
 RESULTS_FILE = "results.nc"
+RANDOM_RECOVERY = "random_recovery"  # only the results of a given circuit have this variable
 
 JSON_ATTRIBUTES = ("config", "levels", "claim_map", "versions", "registration")
 

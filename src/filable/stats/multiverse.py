@@ -27,6 +27,7 @@ class Multiverse:
     table: pd.DataFrame
     cell_axes: Sequence[str] = CELL_AXES  # the columns that fix a ranking, if the table has them all
     rows_as_evidence: bool = False  # as the first rules counted, for checking what was published under them
+    stated: str | None = None  # the claim that tallies and verdicts are about, in place of the modal one
 
     @classmethod
     def from_claims(cls, claims: Labels, **axes: Labels) -> "Multiverse":
@@ -102,6 +103,12 @@ class Multiverse:
         return {axis: levels[0] for axis, levels in chosen.items() if len(levels) == 1}
 
     @property
+    def seed_halves(self) -> tuple[list[str], list[str]]:
+        """Those on which to choose something, and those on which to confirm it."""
+        seeds = sorted(self.levels.get("seed", []), key=lambda name: (len(name), name))  # 2 before 10
+        return seeds[: (len(seeds) + 1) // 2], seeds[(len(seeds) + 1) // 2 :]
+
+    @property
     def varied(self) -> list[str]:
         return [axis for axis, levels in self.levels.items() if len(levels) > 1]
 
@@ -123,6 +130,15 @@ class Multiverse:
     def claim(self) -> np.ndarray:
         """For each kept specification, its index in `classes`."""
         return pd.Index(list(self.classes), dtype=object).get_indexer(self.counted["claim"][self.kept])
+
+    @cached_property
+    def holds(self) -> np.ndarray:
+        """For each kept specification, whether it gives the stated claim."""
+        return self.counted["claim"].to_numpy()[self.kept] == self.stated
+
+    def stating(self, holds: np.ndarray) -> "Multiverse":
+        """The same specifications, judged on a claim that holds for these of the kept ones."""
+        return replace(self.with_keys(np.where(holds, "holds", "fails")), stated="holds")
 
     @cached_property
     def size(self) -> np.ndarray | None:
@@ -161,13 +177,16 @@ class Multiverse:
         claims, discarded, total = (
             np.bincount(group[rows], minlength=n_groups) for rows in (self.kept, self.discarded, slice(None))
         )
-        modal = modal_counts(self.claim, group[self.kept], n_groups)
+        if self.stated is None:
+            modal = modal_counts(self.claim, group[self.kept], n_groups)
+        else:
+            modal = np.bincount(group[self.kept][self.holds], minlength=n_groups)
         measurements = None
         if self.measurement is not None and not self.rows_as_evidence:
             own, measurements = group[self.kept], np.zeros(n_groups, dtype=int)
             stratum = cross(own, self.claim)
             _, first = np.unique(cross(stratum, self.measurement), return_index=True)
-            leads = np.bincount(stratum)[stratum] == modal[own]
+            leads = np.bincount(stratum)[stratum] == modal[own] if self.stated is None else self.holds
             np.maximum.at(measurements, own[leads], np.bincount(stratum[first])[stratum[leads]])
         return Tally(modal, claims, discarded, total - claims - discarded, measurements)
 
@@ -201,7 +220,8 @@ class Multiverse:
         claims = np.zeros((cell.max(initial=-1) + 1, len(self.classes)))
         np.add.at(claims, (cell[self.kept], self.claim), 1)
         unfinished = np.bincount(cell[~self.kept & ~self.discarded], minlength=len(claims))
-        return Sample(claims, unfinished, len(sizes), int(sizes[0]))
+        stated = None if self.stated is None else np.array([key == self.stated for key in self.classes], dtype=float)
+        return Sample(claims, unfinished, len(sizes), int(sizes[0]), stated=stated)
 
     def verdict(self, alpha: Alpha) -> str:
         verdict = (self.sample or self.tally).verdict(alpha)

@@ -83,9 +83,11 @@ def size_matched_null(
     for by_claim in counts.values():
         for key, column in by_claim.items():
             pooled[key] = pooled.get(key, 0) + column
+    shares = {key: float(column.mean() / len(size)) for key, column in pooled.items()}
     tables = {edges: np.stack(list(by_claim.values()), axis=1) for edges, by_claim in counts.items()}
     return {
         **_summary([np.stack(list(pooled.values()), axis=1)]),
+        "claims": dict(sorted(shares.items(), key=lambda item: (-item[1], item[0]))),
         "n_multiverses": multiverses,
         "n_circuits": random.count,
         "within_size": _summary(list(tables.values())),

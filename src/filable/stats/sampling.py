@@ -29,6 +29,7 @@ class Sample:
     cell_size: int  # specifications in a cell
     draws: int = DRAWS
     seed: int = SEED
+    stated: np.ndarray | None = None  # [claim]: 1 for the one that stands in for the modal claim, if it occurs
 
     @property
     def n_cells(self) -> int:
@@ -43,7 +44,8 @@ class Sample:
             copies = multinomial(rng, left, rng.dirichlet(np.ones(self.n_cells + 1), min(step, self.draws - start)))
             weights = 1.0 + copies[:, 1:]
             totals, unknown = weights @ self.claims, weights @ self.unfinished + copies[:, 0] * self.cell_size
-            blocks.append([totals.max(axis=1, initial=0), totals.sum(axis=1), unknown, ordered_pairs(totals)])
+            modal = totals.max(axis=1, initial=0) if self.stated is None else totals @ self.stated
+            blocks.append([modal, totals.sum(axis=1), unknown, ordered_pairs(totals)])
         return np.concatenate(blocks, axis=1)
 
     @cached_property

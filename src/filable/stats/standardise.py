@@ -93,9 +93,8 @@ def standardisations(multiverse: Multiverse, seed: int = SEED) -> Record | None:
     axes = [axis for axis in _searchable(multiverse) if axis != "seed"]
     if not axes or len(multiverse.claim) < 2:
         return None
-    seeds = sorted(multiverse.levels.get("seed", []), key=lambda name: (len(name), name))  # 2 before 10
-    choosing, confirming = seeds[: (len(seeds) + 1) // 2], seeds[(len(seeds) + 1) // 2 :]
-    held_out = multiverse.counted["seed"].isin(confirming).to_numpy() if seeds else np.zeros_like(multiverse.kept)
+    choosing, confirming = multiverse.seed_halves
+    held_out = multiverse.counted["seed"].isin(confirming).to_numpy() if choosing else np.zeros_like(multiverse.kept)
     groups = _Groups(multiverse.codes, len(held_out))
     found: dict[tuple[str, str], list[tuple[int, Subset, int]]] = {(r, a): [] for r in _RULES for a in ALPHAS}
     for size in range(len(axes) + 1):

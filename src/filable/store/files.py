@@ -16,6 +16,7 @@ import safetensors.numpy
 from filable.atomic import replacing
 from filable.circuits.behaviour import Effects, Profile
 from filable.circuits.curves import Curves
+from filable.circuits.given import GIVEN
 from filable.errors import InputError
 from filable.plan.names import CellNames
 
@@ -90,14 +91,16 @@ class Store:
         tags = [file.split(".")[1] for file in self._files[name] if file.endswith(".scores")]
         return ((tag, ranking) for tag in tags if (ranking := self.ranking(name, tag)))
 
-    def cell(self, names: CellNames, is_done: Callable[[Curves], bool]) -> Stored | None:
+    def cell(self, names: CellNames, is_done: Callable[[Curves | None], bool]) -> Stored | None:
         """The first ranking of this cell whose curves are done, or else its first; None if it has no scores."""
+        if not names.ranking:
+            return Stored(GIVEN, "", curves := self._curves(names, GIVEN), is_done(curves))
         found = None
         for tag, ranking in self.rankings(names.ranking):
             if not ranking.scores.any():
                 return Stored(tag, ranking.device, None, done=True, blank=True)
             curves = self._curves(names, tag)
-            if curves and is_done(curves):
+            if is_done(curves):
                 return Stored(tag, ranking.device, curves, True)
             found = found or Stored(tag, ranking.device, curves, False)
         return found

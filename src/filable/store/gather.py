@@ -9,14 +9,21 @@ import xarray as xr
 
 from filable.axes import cell_axes
 from filable.circuits.criteria import DISCARDED
-from filable.circuits.curves import Curves
 from filable.claims.maps import ClaimMap
 from filable.plan.plan import Plan
 from filable.results.claims import with_claims
-from filable.results.dataset import BEHAVIOUR, EFFECT_AXES, VARIABLES, CellIndex, pending_dataset, write_results
+from filable.results.dataset import (
+    BEHAVIOUR,
+    EFFECT_AXES,
+    RANDOM_RECOVERY,
+    VARIABLES,
+    CellIndex,
+    pending_dataset,
+    write_results,
+)
 from filable.results.earlier import make_room
 from filable.rules import FIRST_RULES
-from filable.store.files import Ranking, Store, StoreError
+from filable.store.files import Ranking, Store, Stored, StoreError
 from filable.store.inventory import Inventory
 
 BLANK = "every score is zero, so the ranking would be alphabetical"
@@ -31,7 +38,7 @@ class Gatherer:
         self._by_cell = (*self._where, "metric", "threshold")
         self._index = [self._locate(cell.levels) for cell in plan.cells]
         self._selected = {
-            position: self._select(inventory.stored[position].curves)
+            position: self._select(inventory.stored[position])
             for position in sorted(inventory.stored.keys() - inventory.unfinished)
         }
 
@@ -47,25 +54,31 @@ class Gatherer:
         self._add_profiles(dataset)
         self._add_effects(dataset)
         self._add_circuits(dataset)
-        dataset["tau"].values[:] = [threshold.tau for threshold in plan.thresholds]
+        dataset["tau"].values[:] = np.array([threshold.tau for threshold in plan.thresholds], float)
         causes = dataset["cause"].values
         blank = {position: BLANK for position in self._selected if self._inventory.stored[position].blank}
         for position, cause in {**self._failures, **blank, **self._inventory.excluded}.items():
             causes[self._index[position]] = cause
+        if plan.given:
+            dataset[RANDOM_RECOVERY] = self._random_recovery(dataset)
         dataset = with_claims(dataset, claim_map)
         make_room(path, dataset)
-        write_results(dataset, path, self._scores())
+        write_results(dataset, path, None if plan.given else self._scores())
         return dataset
 
     def _locate(self, levels: Mapping[str, str | int]) -> CellIndex:
         return tuple(self._where[axis][levels[axis]] for axis in self._where)
 
-    def _select(self, curves: Curves | None) -> np.ndarray:
+    def _select(self, stored: Stored) -> np.ndarray:
         """[metric, threshold]: the index of the selected rung, or DISCARDED."""
-        metrics, thresholds = self._plan.metrics, self._plan.thresholds
+        plan, curves = self._plan, stored.curves
+        metrics, thresholds = plan.metrics, plan.thresholds
+        if not metrics:
+            rungs = [plan.ladder.index(budget.budget(plan.graph.n_edges)) for budget in thresholds]
+            return np.where(stored.blank, DISCARDED, [rungs])
         select = self._plan.criteria.select
-        rungs = [select(curves, *levels) if curves else DISCARDED for levels in product(metrics, thresholds)]
-        return np.array(rungs).reshape(len(metrics), len(thresholds))
+        chosen = [select(curves, *levels) if curves else DISCARDED for levels in product(metrics, thresholds)]
+        return np.array(chosen).reshape(len(metrics), len(thresholds))
 
     def _with_status(self, variables: list[str]) -> xr.Dataset:
         plan = self._plan
@@ -123,16 +136,27 @@ class Gatherer:
         ladder = np.array(self._plan.ladder)
         n_edges = dataset["n_edges"].transpose(*self._by_cell).values
         entry_rung, recovery, correct = (dataset[name].values for name in ("entry_rung", "recovery", "correct"))
+        outside = ~self._plan.given.mask(self._plan.graph) if self._plan.given else None
         for position, selected in self._selected.items():
             index, curves, kept = self._index[position], self._inventory.stored[position].curves, selected != DISCARDED
-            if not curves:
+            if self._inventory.stored[position].blank:
                 continue
             n_edges[index] = np.where(kept, ladder[selected], np.nan)
-            entry_rung[index] = self._ranking(position).entry_rung
+            entry_rung[index] = self._ranking(position).entry_rung if outside is None else outside
+            if not (curves and self._plan.metrics):
+                continue
             correct[index][selected[kept]] = curves.correct[selected[kept]]
             climbed = np.where(kept, selected + 1, len(ladder)).max(axis=1)
             for row, metric, rungs in zip(recovery[index], self._plan.metrics, climbed, strict=True):
                 row[:rungs] = self._plan.criteria.recovery(curves, metric)[:rungs]
+
+    def _random_recovery(self, dataset: xr.Dataset) -> xr.Variable:
+        plan, like = self._plan, dataset["recovery"]
+        values = np.full((*like.shape[:-1], plan.n_circuits - 1), np.nan)
+        for position in self._selected:
+            if curves := self._inventory.stored[position].curves:
+                values[self._index[position]] = [plan.criteria.recovery(curves, each)[1:] for each in plan.metrics]
+        return xr.Variable((*like.dims[:-1], "random"), values, {"description": "of random circuits of its size"})
 
     def _scores(self) -> Iterator[tuple[CellIndex, np.ndarray]]:
         for position in self._selected:

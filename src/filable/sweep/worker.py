@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import groupby
 from typing import TYPE_CHECKING, Any
 
-from filable.circuits.curves import Curves
+from filable.circuits.curves import Curves, nested
 from filable.circuits.ranking import entry_rungs, ladder_of, ranked
 from filable.errors import InputError
 from filable.extensions import load
@@ -182,11 +182,13 @@ class _Worker:
     def _climb(self, runner: "ModelRunner", cells: list[int]) -> Iterator[int]:
         plan, prompts = self._plan, self._prompts(cells)
         progress, places = {}, {}
+        given = plan.given.points(plan.graph) if plan.given else None
         for position, stored in self._stored(cells).items():
             planned = plan.cells[position]
-            if ranking := self._store.ranking(planned.names.ranking, stored.tag):
-                curves = stored.curves or Curves.empty(len(plan.ladder), len(prompts.evaluation))
-                progress[planned.cell], places[planned.cell] = (ranking.entry_rung, curves), (position, stored.tag)
+            ranking = None if given else self._store.ranking(planned.names.ranking, stored.tag)
+            if points := nested(ranking.entry_rung) if ranking else given:
+                curves = stored.curves or Curves.empty(plan.n_circuits, len(prompts.evaluation))
+                progress[planned.cell], places[planned.cell] = (points, curves), (position, stored.tag)
         for cell, curves in runner.climb(prompts, progress, plan.criteria):
             position, tag = places[cell]
             self._store.save_curves(plan.cells[position].names, tag, curves)
