@@ -16,7 +16,7 @@ def write_inputs(folder: Path, scale: int) -> None:
     from filable.textfiles import write_csv
     from synthetic.results import GPT2, PAPER_AXES, synthetic_results
 
-    dataset = synthetic_results(PAPER_AXES | {"seed": list(range(5 * scale))}, GPT2, n_prompts=128, scores=False)
+    dataset = synthetic_results(PAPER_AXES | {"seed": list(range(5 * scale))}, GPT2, n_prompts=128, scores=scale == 1)
     write_results(dataset, folder / "results.nc")
     write_csv(folder / "claims.csv", claims_table(dataset))
 
@@ -36,6 +36,9 @@ if __name__ == "__main__":
                 check = measure(FILABLE, "check", file, status=1)  # this sweep is not filable
                 written = measure(FILABLE, "report", file, "--out", folder / "report")
                 print(f"| check {file.name} | {check} |\n| report {file.name} | {written} |", flush=True)
+            for options in (["9.9,9.6,10.0"], ["9.9,9.6,10.0", "--top", "50"], ["8.6->9.9,a9.h9->logits"]):
+                stated = measure(FILABLE, "check", folder / "results.nc", "--contains", *options, status=1)
+                print(f"| check results.nc --contains {' '.join(options)} | {stated} |", flush=True)
             report = json.loads((folder / "report/report.json").read_text(encoding="utf-8"))
             print(
                 f"\n{report['n_specifications'] + report['n_excluded']:,} specifications, "

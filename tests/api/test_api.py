@@ -17,6 +17,7 @@ from transformers import AutoModelForCausalLM, AutoTokenizer
 
 import filable
 from filable.cli import main
+from synthetic.planted import DECOYS, save_planted
 
 UNGATED = {"min_accuracy": 0, "min_effect": None}
 GRID = UNGATED | {  # that of sweeps.GRID
@@ -172,3 +173,13 @@ def test_the_example_notebook_runs():
     nbclient.execute(notebook, cwd=".")
     shown = {kind for cell in notebook.cells for output in cell.get("outputs", []) for kind in output.get("data", {})}
     assert {"text/html", "image/png"} <= shown and Path("report/report.html").is_file()
+
+
+def test_a_claim_a_budget_and_a_circuit_are_keywords(tmp_path):
+    model, small = save_planted(tmp_path / "planted"), {"seed": [0, 1, 2], "objective": "logit_diff"}
+    audit = filable.audit(model, "ioi", contains=["0.1", "2.2"], top=5, **small)
+    assert audit.verdict(0.1) == "filable" and audit.verdict(0.1, contains=DECOYS[0]) == "not_filable"
+    assert filable.audit(model, "ioi", circuit=audit.core(5).components, **small).verdict(0.1) == "filable"
+    assert filable.discover(model, "ioi", circuit=["0.1", "2.2"], **SMALL).recovery.item() == pytest.approx(1, abs=0.05)
+    with pytest.raises(filable.InputError, match=r"9\.10 would be 9\.1"):
+        audit.stating(contains=[2.2])

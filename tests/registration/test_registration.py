@@ -322,3 +322,22 @@ def test_a_second_round_leaves_the_first_as_it_was(project, command, failure):
     assert all(path.read_bytes() == content for path, content in first.items())
     edit("PREREG-2.md", "the same", "more")
     assert "PREREG-2.md was changed after the lock" in failure()
+
+
+def test_a_claim_is_locked_with_its_study(project, command, failure, capsys):
+    second = [*command, "contains=[2.1,m0]"]
+    Path("PREREG-2.md").write_text(f"```sh\nfilable {shlex.join(second)}\n```\n")
+    assert main(["lock"]) == 0
+    subprocess.run(["git", "add", "PREREG-2.md", "prereg-2.lock"], check=True)
+    commit()
+    assert main([*second, "hydra.sweep.dir=second"]) == 0
+    for options, text in (
+        ([], "Run as"),
+        (["--contains", "m0,L2H1"], "Run as"),
+        (["--contains", "m0"], "chosen after"),
+    ):
+        capsys.readouterr()
+        main(["check", "second", *options])
+        assert text in capsys.readouterr().out
+    assert main([*command, "contains=m0", "dry_run=true"]) == 0
+    assert "Lock          stated" in capsys.readouterr().out

@@ -31,7 +31,7 @@ class Parts:
 def split_names(text: str) -> list[str]:
     """At commas, semicolons and blanks. Brackets and quotes around the names mean nothing."""
     text = re.sub(r"\s*(->|→)\s*", "->", re.sub(r"(?i)\b(mlp) +(?=\d)", r"\1", text))
-    text = re.sub(r"\(\s*(\d+)\s*,\s*(\d+)\s*\)", r"\1.\2", text)  # Python's (layer, head)
+    text = re.sub(r"[(\[]\s*(\d+)\s*,\s*(\d+)\s*[)\]]", r"\1.\2", text)  # a pair of layer and head
     return re.findall(r"[^\s,;\[\]'\"“”‘’]+", text)
 
 

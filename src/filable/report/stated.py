@@ -65,16 +65,15 @@ def stated_record(evidence: Evidence, questions: Record | None, alphas: Sequence
         return None
     whole = claim.judge(evidence.multiverse)
     record: Record = {"contains": None, "key": None} | claim.about | whole.record(alphas) | breakdown(whole.multiverse)
-    record["questions"] = {
-        name: claim.judge(evidence.multiverse.where({"metric": own})).record(alphas) for name, own in metrics.items()
-    }
-    for alpha in alphas if evidence.is_given else ():
-        # Three metrics of sufficiency must not outvote one of necessity.
-        for name, row in record["questions"].items():
-            own, pooled = (_WORST_FIRST.index(each["verdict"][alpha]) for each in (row, record))
-            if own < pooled and not row["vacuous"][alpha]:
-                record["verdict"][alpha] = row["verdict"][alpha]
-                record["reason"][alpha] = f"for {name}, {row['reason'][alpha]}"
+    parts = {name: claim.judge(evidence.multiverse.where({"metric": own})) for name, own in metrics.items()}
+    record["questions"] = {name: part.record(alphas) for name, part in parts.items()}
+    # Three metrics of sufficiency must not outvote one of necessity. Chance was judged above, on both together.
+    for name, part in parts.items() if evidence.is_given else ():
+        own = _Judged(part.multiverse).record(alphas)
+        for alpha in alphas:
+            if _WORST_FIRST.index(own["verdict"][alpha]) < _WORST_FIRST.index(record["verdict"][alpha]):
+                record["verdict"][alpha] = own["verdict"][alpha]
+                record["reason"][alpha] = f"for {name}, {own['reason'][alpha]}"
     return record
 
 
