@@ -1,4 +1,4 @@
-"""A given circuit beside auto-circuit: the same runs of Wang et al.'s circuit and three random ones, with GPT-2 loaded.
+"""A given circuit beside auto-circuit: the same runs of Wang et al.'s circuit and its random ones, with GPT-2 loaded.
 
 python -m benchmarks.given [PROMPTS]
 """
@@ -19,7 +19,7 @@ from filable.models.checkpoint import Checkpoint
 from synthetic.engine import ABLATIONS, METRICS, OBJECTIVES, THRESHOLDS
 from synthetic.prompts import real_prompts
 
-N_RANDOM = 3
+N_RANDOM = 9  # the default
 
 if __name__ == "__main__":
     prompts, gpt2 = real_prompts("gpt2", "ioi", int(sys.argv[1]) if sys.argv[1:] else 16), Checkpoint("gpt2")

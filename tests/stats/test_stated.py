@@ -155,7 +155,9 @@ def test_a_core_that_the_other_seeds_lack_is_not_confirmed(tmp_path):
     audit = rescored(tmp_path, by_seed)
     cores = audit.where(seed=[0, 1]).cores
     assert cores["components"].tolist() == [["m0"]] * len(cores) and not cores["confirmed"].any()
-    assert "Core, filable" not in repr(audit) and "unconfirmed, since there is one seed" in repr(audit.where(seed=1))
+    assert "No core" in repr(audit.where(seed=[0, 1])) and "unconfirmed, since there is one seed" in repr(
+        audit.where(seed=1)
+    )
 
 
 def test_the_report_and_the_export_have_the_stated_claim_and_the_core(tmp_path):

@@ -64,6 +64,7 @@ def test_a_circuit_that_is_never_faithful_does_not_pass_as_stable():
     report = json.loads(Path(results, "report/report.json").read_text())
     assert report["modal_share"] == 1 and set(report["verdict"].values()) == {"not_filable"}
     assert "<h1>Not filable.</h1>" in Path(results, "report/report.html").read_text()
+    assert main(["export", results, "--out", "decoys.csv"]) == 0 and check("decoys.csv") == 2
 
 
 def test_the_whole_model_is_faithful_and_vacuous():

@@ -1,7 +1,7 @@
 """In words: the stated claim, the core, and what to do after "not filable"."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from filable.report import words
 from filable.report.words import listed, percent, plural
@@ -73,15 +73,21 @@ def _support(row: Record) -> str:
     return f"{row['n_holds']:,} of {row['n_circuits']:,} ({percent(row['support'])}{chance})"
 
 
-def best_core(cores: Sequence[Record] | None) -> Record | None:
-    """Among the sweep's own budgets, if it has any: confirmed, near the usual budget, and at the strictest α."""
-    own = [core for core in cores or () if core["swept"]] or cores or ()
-    usable = [core for core in own if core["components"] and not core["vacuous"]]
-    return min(
-        usable,
-        key=lambda core: (not core["confirmed"], _is_refuted(core), abs(core["top"] - USUAL_BUDGET), core["alpha"]),
-        default=None,
-    )
+def _proposals(cores: Sequence[Record]) -> Iterator[tuple[str, int, list[str], str]]:
+    """Best first: the sweep's own budgets if it has any, then near the usual budget, then at the strictest α."""
+    own = [core for core in cores if core["swept"]] or cores
+    ordered = sorted(own, key=lambda core: (abs(core["top"] - USUAL_BUDGET), core["alpha"]))
+    for core in sorted(ordered, key=lambda core: not core["confirmed"]):
+        if core["components"] and not (core["vacuous"] or _is_refuted(core)):
+            label = f"Core, {'filable at' if core['confirmed'] else 'proposed for'} α = {core['alpha']:g}"
+            yield label, core["top"], core["components"], confirmation(core)
+    for core in ordered:
+        if (pooled := core["on_all_seeds"])["components"]:
+            why = (
+                f"in {pooled['n_holds']:,} of {plural(pooled['n_circuits'], 'ranking')}. No core of half the seeds "
+                "held on the others, so this was chosen on all: confirm it on new seeds, with --contains"
+            )
+            yield "Core, unconfirmed", core["top"], pooled["components"], why
 
 
 def _is_refuted(core: Record) -> bool:
@@ -105,16 +111,14 @@ def core_lines(cores: Sequence[Record] | None, command: Sequence[str] = ()) -> l
     """`command` would run the sweep again."""
     if cores is None:
         return []
-    if not (core := best_core(cores)):
+    if not (best := next(_proposals(cores), None)):
         return ["No core: no head or MLP stands out at the top of nearly every ranking."]
-    label = (
-        f"Core, filable at α = {core['alpha']:g}" if core["confirmed"] else f"Core, proposed for α = {core['alpha']:g}"
-    )
-    override = f"circuit=[{','.join(core['components'])}]"
+    label, top, names, why = best
+    override = f"circuit=[{','.join(names)}]"
     how = shlex.join([*command, override]) if command else f"add {shlex.quote(override)} to a sweep with taus"
     return [
-        f"{label}: the top {core['top']:,} edges contain {listed(core['components'])} ({confirmation(core)}).",
-        f"A core is stable, which does not yet show that it matters. To measure it: {how}",
+        f"{label}: the top {top:,} edges contain {listed(names)} ({why}).",
+        f"To be stable is not yet to matter. To measure it: {how}",
     ]
 
 

@@ -38,21 +38,30 @@ class Rankings:
     def core(self, top: int, alpha: str) -> Record:
         choosing, confirming = self.multiverse.seed_halves
         members, held_out = self.members(top), np.isin(self.seed, confirming)
-        chosen = core(members[~held_out], self.graph.component_names, alpha)
+        names = self.graph.component_names
+        chosen, pooled = core(members[~held_out], names, alpha), core(members, names, alpha)
         holds, trial = members[:, chosen].all(axis=1), None
         tried = members[held_out] if confirming else members
         vacuous = is_vacuous(tried.sum(axis=0), len(tried), alpha)
         if confirming and chosen:
-            verdict = self.multiverse.stating(holds).where({"seed": confirming}).verdict(alpha)
+            verdict = (judged := self.multiverse.stating(holds)).where({"seed": confirming}).verdict(alpha)
+            if verdict == "filable":  # the other seeds may still have cells that are unfinished, or have no ranking
+                verdict = judged.verdict(alpha)
             trial = support(holds[held_out]) | {"verdict": "not_filable" if vacuous else verdict, "seeds": confirming}
         return {
             "top": top,
             "alpha": float(alpha),
-            "components": [self.graph.component_names[index] for index in chosen],
+            "components": [names[at] for at in chosen],
             "confirmed": trial is not None and trial["verdict"] == "filable",
             "vacuous": vacuous,
             "chosen_on": support(holds[~held_out]) | {"seeds": choosing},
             "held_out": trial,
+            "on_all_seeds": support(members[:, pooled].all(axis=1))
+            | {
+                "components": []
+                if is_vacuous(members.sum(axis=0), len(members), alpha)
+                else [names[at] for at in pooled]
+            },
         }
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from filable.axes import cell_axes
-from filable.circuits.given import FAITHFUL
+from filable.circuits.given import FAITHFUL, GIVEN, UNFAITHFUL
 from filable.circuits.sets import CircuitSet
 from filable.claims.circuits import Found
 from filable.claims.maps import ADDRESSEES, GRANULARITIES, HEADLINE, ClaimMap, configured_claim_map, stored_claim_map
@@ -157,7 +157,10 @@ def load_evidence(
     if not (path.is_dir() or path.suffix.lower() == ".nc"):
         if claim_map or addressee or granularity:
             raise InputError("--claim-map, --addressee and --granularity need a results.nc: a table's claims are fixed")
-        return Evidence(Multiverse(read_claims_table(path, axes, na)), path).where(selection)
+        claims = read_claims_table(path, axes, na)
+        if set(claims.get("objective", ())) == {GIVEN} and set(claims["claim"]) <= {FAITHFUL, UNFAITHFUL, ""}:
+            raise InputError(f"{path} is of a given circuit, and lacks the random ones beside it: use its results.nc")
+        return Evidence(Multiverse(claims), path).where(selection)
     if axes is not None or na is not None:
         raise InputError("--axes and --na are for a claims table; a results.nc has its own axes, which --where slices")
 
