@@ -45,7 +45,7 @@ def test_the_published_ioi_gives_the_known_counts(ioi, heads, counts):
     ("options", "status", "text"),
     [
         ("--contains 9.9,9.6,10.0 --top 50 --alpha 0.05", 0, "428 of all 440"),
-        ("--contains 9.9,9.6,10.0 --top 50 --alpha 0.02", 1, "ablation=batch_all_mean"),
+        ("--contains 9.9,9.6,10.0 --top 50 --alpha 1/50", 1, "ablation=batch_all_mean"),
         ("--contains 9.9,9.6,10.0", 1, "Discards alone (34.9%) rule out"),
         ("--contains 2.7 --top 10000", 1, "vacuous"),
         ("--contains a9.h9->logits --top 10000", 0, "440 of all 440"),

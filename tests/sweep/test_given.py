@@ -172,3 +172,5 @@ def test_a_folder_of_circuits_is_a_multiverse(tmp_path, capsys):
     assert filable.load(tmp_path).table["n_components"].tolist() == [0, *[2] * 12]
     (tmp_path / "settings.csv").write_text("\n".join([*rows, "again,0,./0.json"]))
     assert main(["check", str(tmp_path)]) == 2 and "count twice" in capsys.readouterr().err
+    (tmp_path / "settings.csv").write_text("\n".join([*rows, "Total,11,"]))
+    assert main(["check", str(tmp_path)]) == 2 and "row of totals" in capsys.readouterr().err

@@ -35,10 +35,13 @@ def column_name(text: str) -> str:
     return "_".join(_unguarded(text).lower().split())
 
 
-def read_claims_table(path: Path | str, axes: Sequence[str] | None = None, na: str | None = None) -> pd.DataFrame:
+def read_claims_table(
+    path: Path | str, axes: Sequence[str] | None = None, na: str | None = None, column: str = "claim"
+) -> pd.DataFrame:
     """The axes as text, then `status`, `claim` (empty unless ok) and whichever sizes the file has.
 
     `na` says whether a claim such as `NA`, in a row with no status, is a `claim` or a `discard`.
+    `column` is the one that stands for `claim`.
     """
     if na not in (None, "claim", "discard"):
         raise InputError(f"na must be claim or discard, not {na!r}")
@@ -46,7 +49,7 @@ def read_claims_table(path: Path | str, axes: Sequence[str] | None = None, na: s
     if text.lstrip().startswith(("{", "[{")):
         raise InputError(f"{path} is JSON, such as a circuit or a report: give a results.nc, or a CSV of claims")
     with located(path):
-        delimiter, header, numbered = read_csv(text, "claim", column_name, keep_spaces=False)
+        delimiter, header, numbered = read_csv(text, column, column_name, keep_spaces=False)
         lines, rows = list(zip(*numbered, strict=True)) or ((), ())
         for line, row in zip(lines, rows, strict=True):
             if len(row) < len(header):
@@ -54,6 +57,7 @@ def read_claims_table(path: Path | str, axes: Sequence[str] | None = None, na: s
     if not rows:
         raise InputError(f"{path} has a header and no specifications")
     columns = {name: [row[index] for row in rows] for index, name in enumerate(header) if name}
+    columns["claim"] = columns.pop(column)
     names = [name for name in columns if name not in OUTCOMES]
     wanted = names if axes is None else list(dict.fromkeys(map(column_name, axes)))
     if unknown := [name for name in wanted if name not in names]:

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from filable.circuits.files import graph_in, read_circuit
 from filable.circuits.sets import CircuitSet
-from filable.claims.table import MEASUREMENT, OUTCOMES, column_name
+from filable.claims.table import SIZES, column_name, read_claims_table
 from filable.errors import InputError, located
 from filable.models.checkpoint import Checkpoint
-from filable.textfiles import Csv, read_csv, read_text
+from filable.textfiles import read_csv, read_text
 
 FILE_COLUMNS = ("circuit", "file", "path", "filename")
 
@@ -23,51 +24,36 @@ def circuits_table(path: Path) -> Path | None:
     files = (
         sorted(each for each in path.iterdir() if each.suffix.lower() in (".csv", ".tsv")) if path.is_dir() else [path]
     )
-    found = [file for file in files if (table := _table(file)) and "claim" not in table.header]
+    found = [file for file in files if not _has(file, "claim") and any(_has(file, name) for name in FILE_COLUMNS)]
     if len(found) > 1:
         raise InputError(f"{path} has several tables of circuits: name one of {', '.join(file.name for file in found)}")
     return found[0] if found else None
 
 
-def _table(path: Path) -> Csv | None:
+def _has(path: Path, column: str) -> bool:
     text = read_text(path, newline="")
-    for column in FILE_COLUMNS:
-        with suppress(InputError):
-            return read_csv(text, column, column_name, keep_spaces=False)
-    return None
+    with suppress(InputError):
+        return bool(read_csv(text, column, column_name, keep_spaces=False))
+    return False
 
 
 def read_collection(
-    path: Path, axes: Sequence[str] | None, model: str | None
-) -> tuple[CircuitSet, dict[str, list[str]]]:
-    """The circuits and their levels. A row that names no file is a discard, and gets an empty circuit."""
-    table = _table(path)
-    assert table
-    column, rows, lines = next(name for name in FILE_COLUMNS if name in table.header), [], dict[Path, int]()
+    path: Path, axes: Sequence[str] | None, na: str | None, model: str | None
+) -> tuple[CircuitSet, dict[str, Any]]:
+    """The circuits, and their levels and statuses. A row that names no file gets an empty circuit."""
+    table = read_claims_table(path, axes, na, next(name for name in FILE_COLUMNS if _has(path, name)))
+    names = table.pop("claim")
+    files = {name: (path.parent / name).resolve() for name in names if name}
     with located(path):
-        for line, cells in table.rows:
-            if len(cells) < len(table.header):
-                raise InputError(f"line {line} has {len(cells)} cells and the header {len(table.header)}")
-            row = {name: cell.strip() for name, cell in zip(table.header, cells, strict=False) if name}
-            file = (path.parent / name).resolve() if (name := row.pop(column)) else None
-            if file and not file.is_file():
-                raise InputError(f"line {line} names {name}, which is no file. Leave the cell empty for a discard")
-            if file and lines.setdefault(file, line) != line:
-                raise InputError(f"lines {lines[file]} and {line} both name {name}, which would count twice")
-            rows.append((file, row))
-        if not lines:
+        if not files:
             raise InputError("it names no circuit")
-        names = [name for name in rows[0][1] if name not in OUTCOMES]
-        wanted = names if axes is None else list(map(column_name, axes))
-        if unknown := [name for name in wanted if name not in names]:
-            raise InputError(f"it has no axis column {unknown[0]}; it has {', '.join(names) or 'none'}")
-        if "status" in table.header:
-            raise InputError("it has a `status` column. Here a row has a circuit, or has none and is a discard")
-        if not (
-            graph := Checkpoint(model).architecture.graph if model else next(filter(None, map(graph_in, lines)), None)
-        ):
+        if absent := [name for name, file in files.items() if not file.is_file()]:
+            raise InputError(f"it names {absent[0]}, which is no file. Leave the cell empty for a discard")
+        if (repeated := names[names != ""].map(files).duplicated()).any():
+            raise InputError(f"it names the file {names[repeated.idxmax()]} again, which would count twice")
+        recorded = filter(None, map(graph_in, files.values()))
+        if not (graph := Checkpoint(model).architecture.graph if model else next(recorded, None)):
             raise InputError("none of its circuits says which model it is of: add --model NAME")
     nothing = np.zeros(graph.n_edges, bool)
-    masks = np.array([read_circuit(file, graph).subgraph(graph) if file else nothing for file, _ in rows])
-    wanted += [MEASUREMENT] * (MEASUREMENT in table.header)
-    return CircuitSet.of(graph, masks), {name: [row[name] for _, row in rows] for name in wanted}
+    masks = np.array([read_circuit(files[name], graph).subgraph(graph) if name else nothing for name in names])
+    return CircuitSet.of(graph, masks), {name: table[name] for name in table if name not in SIZES}

@@ -9,6 +9,7 @@ from filable.circuits.sets import component_entry_rungs
 from filable.errors import InputError
 from filable.report.evidence import Evidence
 from filable.rules import ALPHAS, CORE_BUDGETS
+from filable.stats.criterion import tolerance
 from filable.stats.headline import Record
 from filable.stats.multiverse import Multiverse
 from filable.stats.stated import core, is_vacuous, support
@@ -28,7 +29,7 @@ class Rankings:
         status = cell_statuses(dataset).to_numpy().ravel()[cells]
         self.multiverse = Multiverse(table.iloc[first][list(axes)].assign(status=status, claim=""), axes)
         self.graph, self.rungs = graph_of(dataset), dataset["rung"].values.tolist()
-        self._entry = component_entry_rungs(self.graph, evidence.scored_entry[cells[status == "ok"]])[0]
+        self._entry = component_entry_rungs(self.graph, evidence.scored_entry)[0, cells[status == "ok"]]
         self.seed = self.multiverse.counted["seed"][self.multiverse.kept].to_numpy()
 
     def members(self, top: int) -> np.ndarray:
@@ -50,7 +51,7 @@ class Rankings:
             trial = support(holds[held_out]) | {"verdict": "not_filable" if vacuous else verdict, "seeds": confirming}
         return {
             "top": top,
-            "alpha": float(alpha),
+            "alpha": float(tolerance(alpha)),
             "components": [names[at] for at in chosen],
             "confirmed": trial is not None and trial["verdict"] == "filable",
             "vacuous": vacuous,

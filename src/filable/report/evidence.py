@@ -148,9 +148,9 @@ def load_evidence(
     if not path.exists():
         raise InputError(f"{path} does not exist")
     if table := circuits_table(path):
-        if addressee or granularity or na:
-            raise InputError("--addressee, --granularity and --na are not for a folder of circuits")
-        evidence = Evidence.of_circuits(*read_collection(table, axes, model), claim_map or configured_claim_map({}))
+        if addressee or granularity:
+            raise InputError("--addressee and --granularity are not for a folder of circuits")
+        evidence = Evidence.of_circuits(*read_collection(table, axes, na, model), claim_map or configured_claim_map({}))
         return replace(evidence, path=table).where(selection)
     if model:
         raise InputError("--model is for a folder of circuits")

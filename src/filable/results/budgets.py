@@ -16,8 +16,9 @@ from filable.results.dataset import axes_of, graph_of
 def cell_statuses(dataset: xr.Dataset) -> xr.DataArray:
     """As a budget would find them: a cell that ran is ok, unless its ranking is merely alphabetical."""
     status, graph = dataset["status"].isel(metric=0, threshold=0, drop=True), graph_of(dataset)
-    alphabetical = entry_rungs(graph, graph.edges_by_name, dataset["rung"].values.tolist())
-    entry = dataset["entry_rung"].to_numpy()
+    first = graph.edges_by_name[:100]
+    alphabetical = entry_rungs(graph, graph.edges_by_name, dataset["rung"].values.tolist())[first]
+    entry = dataset["entry_rung"].to_numpy()[..., first]
     is_blank = (dataset["cause"].to_numpy() != "") | (entry == alphabetical).all(axis=-1)
     ran = status.isin(["ok", "discarded"]).to_numpy()
     return status.copy(data=np.where(ran, np.where(is_blank, "discarded", "ok"), status).astype(object))
@@ -28,8 +29,10 @@ def scored_entry(dataset: xr.Dataset) -> np.ndarray:
     entry = by_cell(dataset, "entry_rung")
     if "score" not in dataset:
         return entry
-    is_zero = [(part == 0).to_numpy().reshape(-1, entry.shape[1]) for part in dataset["score"].variable]
-    return np.where(np.concatenate(is_zero), np.int8(dataset.sizes["rung"]), entry)
+    scores, scored = dataset["score"].variable, dataset["entry_rung"].to_numpy().copy()
+    for part in np.ndindex(scored.shape[:2]):  # the scores need not fit in memory
+        scored[part][scores[part].to_numpy() == 0] = dataset.sizes["rung"]
+    return scored.reshape(entry.shape)
 
 
 def at_budget(dataset: xr.Dataset, top: int) -> xr.Dataset:
