@@ -13,7 +13,7 @@ import pytest
 
 from filable.claims.table import read_claims_table
 from filable.cli import main
-from filable.report import document, terminal
+from filable.report import document, terminal, words
 from filable.report.audit import audit
 from filable.report.document import write_report
 from filable.report.evidence import Evidence, load_evidence
@@ -330,3 +330,8 @@ def test_one_specification_prints_its_edges_its_curve_and_six_statements(dataset
     assert re.findall(r"(?:coarse|medium|fine): (\S+)", text) == cell["claim"].values.ravel().tolist()
     discarded = one.assign(status=one["status"].where(one["status"] != "ok", "discarded"))
     assert "Discarded" in terminal.specification(discarded)
+
+
+@pytest.mark.parametrize(("share", "shown"), [(0.7996, "79.96%"), (0.8, "80.0%"), (0.94999, "94.999%"), (0.5, "50.0%")])
+def test_a_share_below_a_bar_is_never_rounded_up_to_it(share, shown):
+    assert words.percent(share) == shown

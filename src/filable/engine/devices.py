@@ -1,7 +1,7 @@
 """Choose the device and set its arithmetic."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import torch
 
@@ -22,16 +22,21 @@ def find_device(name: str) -> torch.device:
 @contextmanager
 def arithmetic(precision: str) -> Iterator[None]:
     """torch keeps these for the whole process, so they are put back. A caller's autocast must not reach a result."""
-    tf32, threads = torch.backends.cuda.matmul.allow_tf32, torch.get_num_threads()
-    before = torch.get_float32_matmul_precision()
+    # From torch 2.9 each backend has a setting of its own, and the older one cannot be read once they disagree.
+    backends = [torch.backends.cuda.matmul, getattr(torch.backends.mkldnn, "matmul", None)]
+    own = [(each, each.fp32_precision) for each in backends if each and hasattr(each, "fp32_precision")]
+    before, threads = "highest", torch.get_num_threads()
+    with suppress(RuntimeError):
+        before = torch.get_float32_matmul_precision()
     torch.set_float32_matmul_precision("highest")
     torch.backends.cuda.matmul.allow_tf32 = precision == "tf32"
     try:
         with torch.inference_mode(False), torch.autocast("cpu", enabled=False), torch.autocast("cuda", enabled=False):
             yield
     finally:
-        torch.backends.cuda.matmul.allow_tf32 = tf32
         torch.set_float32_matmul_precision(before)
+        for backend, setting in own:
+            backend.fp32_precision = setting
         torch.set_num_threads(threads)  # a new thread would otherwise start with the share of a parallel pass
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from filable.phrases import plural as plural
-from filable.rules import FIRST_RULES
+from filable.rules import ALPHAS, FIRST_RULES
 from filable.stats.criterion import Alpha, Tally, tolerance
 from filable.stats.headline import Record
 
@@ -38,7 +38,12 @@ def number(value: float | None, digits: int = 4) -> str:
 
 
 def percent(value: float | None) -> str:
-    return MISSING if value is None else f"{value:.1%}"
+    """A share just short of a verdict's bar gets the digits that show it."""
+    if value is None:
+        return MISSING
+    bars = [float(1 - tolerance(alpha)) for alpha in ALPHAS]
+    digits = next((n for n in range(1, 7) if not any(value < bar <= round(value, n + 2) for bar in bars)), 1)
+    return f"{value:.{digits}%}"
 
 
 def span(ends: Sequence[float] | None) -> str:
