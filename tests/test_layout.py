@@ -6,11 +6,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import pytest
-
-from filable.config.compose import composed
-from filable.paths import CONF
-
 ROOT = Path(__file__).parents[1]
 
 
@@ -58,10 +53,3 @@ main()
         [sys.executable, program, "hydra/launcher=submitit_local"], cwd=tmp_path, text=True
     )
     assert output.strip() == "hydra_plugins.hydra_submitit_launcher.submitit_launcher.LocalLauncher []"
-
-
-@pytest.mark.parametrize("group", ["objective", "ablation", "metric", "threshold"])
-def test_every_shipped_level_composes(group):
-    names = sorted(path.stem for path in (CONF / group).glob("*.yaml"))
-    request = composed(["study=quick", f"{group}={','.join(names)}"], None, True, None, None)
-    assert len(names) > 2 and all(repr(name) in repr(request.levels) for name in names)

@@ -282,3 +282,8 @@ def test_the_time_left_starts_at_the_plans_estimate_and_follows_the_pace():
     assert seconds_left(0.01, elapsed=90, estimate=1000) < 1500  # the pace alone says 8,910
     assert seconds_left(0.8, elapsed=1600, estimate=1000) == pytest.approx(400, rel=0.15)
     assert seconds_left(1, elapsed=2000, estimate=1000) == 0
+
+
+def test_a_glob_of_thresholds_takes_the_budgets_only_if_it_matches_no_tau():
+    for glob, names in (("*", ["tau05", "tau10", "tau20"]), ("top*", ["top100", "top20", "top200", "top50"])):
+        assert planned("-m", "study=quick", f"threshold=glob({glob})")["threshold"].values.tolist() == names

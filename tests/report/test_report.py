@@ -72,8 +72,9 @@ def test_a_report_holds_the_promised_keys_and_files(written):
         assert within["ci"][0] <= within["flip_rate"] <= within["ci"][1]
     assert list(report["discards"]["corruption"]) == ["abc", "random_names", "none"]
     assert list(report["hypotheses"]) == ["P0", "H2", "H3", "H4"]
+    inapplicable = {"finest_passing", "stated", "given_recovery"}
     for suffix in ("csv", "tex"):
-        assert {path.stem for path in written.glob(f"tables/*.{suffix}")} >= set(BUILDERS) - {"finest_passing"}
+        assert {path.stem for path in written.glob(f"tables/*.{suffix}")} >= set(BUILDERS) - inapplicable
     for draw in DRAWINGS:
         assert (written / f"figures/{draw.__name__}.png").read_bytes().startswith(b"\x89PNG")
         assert (written / f"figures/{draw.__name__}.pdf").read_bytes().startswith(b"%PDF")

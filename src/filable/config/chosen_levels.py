@@ -96,7 +96,12 @@ class ChosenLevels:
                 if other.parameters == level.parameters:
                     raise InputError(f"the {axis}s {other.name} and {name} are equal, so one choice would count twice")
             levels.append(level)
+        if axis == "threshold" and (override := self._override(axis)) and isinstance(override.value(), Glob):
+            return [level for level in levels if not level.ignores] or levels  # taus and budgets do not mix
         return levels
+
+    def _override(self, axis: str) -> Override | None:
+        return next((each for each in reversed(self.overrides) if each.key_or_group == axis), None)
 
     def _task_levels(self, axis: Any, task: Task, own: Mapping[str, TaskLevel]) -> list[TaskLevel]:
         on_disk = self.files.names(axis)
@@ -116,7 +121,7 @@ class ChosenLevels:
         return levels
 
     def _chosen(self, axis: str, known: list[str], single: Any, unlisted: Iterable[Any] = ()) -> list[Any]:
-        override = next((each for each in reversed(self.overrides) if each.key_or_group == axis), None)
+        override = self._override(axis)
         if override and isinstance(glob := override.value(), Glob):
             chosen = glob.filter(known)
         elif override and override.is_sweep_override():
