@@ -75,8 +75,9 @@ def test_help_lists_the_groups(capsys):
 def test_every_built_in_level_loads_and_is_cited():
     globs = [f"{axis}=glob(*)" for axis in AXES[:-1]]
     dataset = planned("-m", "study=greater_than", "seed=0", *globs, *SMALL)
+    budgets = {"threshold": levels(planned("-m", "study=quick", "threshold=glob(top*)"))["threshold"]}
     for axis in ("objective", "ablation", "metric", "threshold"):
-        assert set(levels(dataset)[axis]) == {path.stem for path in (CONF / axis).glob("*.yaml")}
+        assert {*levels(dataset)[axis], *budgets.get(axis, ())} == {path.stem for path in (CONF / axis).glob("*.yaml")}
     assert "abc" not in dataset["corruption"] and "year_01" in dataset["corruption"]
     assert all(level["source"] for axis in levels(dataset).values() for level in axis.values())
     nested = dataset["status"].sel(objective="eap_ig_inputs") == "pending"
