@@ -308,14 +308,17 @@ def test_a_claim_stays_text_in_a_quoted_table():
     assert table([{"Claim": "<img>|[a](b)\n`c`"}]).endswith(r"| \<img>\|[a\](b) \`c\` |")
 
 
-def test_a_second_round_leaves_the_first_as_it_was(project, command, failure):
-    first = {path: path.read_bytes() for path in [Path("prereg.lock"), *PUBLISHED.iterdir()] if path.is_file()}
-    second = [*command, "seed=2,3"]
-    Path("PREREG-2.md").write_text(f"We expect the same of new seeds.\n\n```sh\nfilable {shlex.join(second)}\n```\n")
+def run_second_round(second):
+    Path("PREREG-2.md").write_text(f"We expect the same again.\n\n```sh\nfilable {shlex.join(second)}\n```\n")
     assert main(["lock"]) == 0
     subprocess.run(["git", "add", "PREREG-2.md", "prereg-2.lock"], check=True)
     commit()
     assert main([*second, "hydra.sweep.dir=second"]) == 0
+
+
+def test_a_second_round_leaves_the_first_as_it_was(project, command, failure):
+    first = {path: path.read_bytes() for path in [Path("prereg.lock"), *PUBLISHED.iterdir()] if path.is_file()}
+    run_second_round([*command, "seed=2,3"])
     assert main(["publish", "second"]) == 0
     assert main(["verify"]) == 0
     assert json.loads(Path("multirun/results/quick-2/report.json").read_text())["registration"]["as_registered"]
@@ -325,12 +328,7 @@ def test_a_second_round_leaves_the_first_as_it_was(project, command, failure):
 
 
 def test_a_claim_is_locked_with_its_study(project, command, failure, capsys):
-    second = [*command, "contains=[2.1,m0]"]
-    Path("PREREG-2.md").write_text(f"```sh\nfilable {shlex.join(second)}\n```\n")
-    assert main(["lock"]) == 0
-    subprocess.run(["git", "add", "PREREG-2.md", "prereg-2.lock"], check=True)
-    commit()
-    assert main([*second, "hydra.sweep.dir=second"]) == 0
+    run_second_round([*command, "contains=[2.1,m0]"])
     for options, text in (
         ([], "Run as"),
         (["--contains", "m0,L2H1"], "Run as"),

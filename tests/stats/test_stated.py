@@ -146,6 +146,7 @@ def test_edges_without_a_score_support_no_claim_and_no_core(tmp_path):
     assert audit.verdict(contains="m1", top=20) == "filable"
     assert audit.verdict(contains="a0.h0", top=20) == "not_filable"  # first by name, so it fills the budget
     assert audit.core(20).components == ["m1"]
+    assert audit.stating(contains="m1", top=20).stated["claim"] == "The top 20 edges contain m1"
 
 
 def test_a_core_that_the_other_seeds_lack_is_not_confirmed(tmp_path):

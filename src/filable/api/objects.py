@@ -115,7 +115,7 @@ class Audit:
     @property
     def correct(self) -> pd.DataFrame:
         """For each specification with a claim: on which of its evaluation prompts its circuit alone is right."""
-        rows = self.multiverse.counted.index[self.multiverse.kept]
+        rows = self.multiverse.kept_rows
         if not (found := self._evidence.found) or found.correct is None:
             raise InputError(_NO_CIRCUITS)
         return pd.DataFrame(found.correct[found.index] == 1, index=rows)

@@ -43,7 +43,7 @@ class CircuitSet:
 
     def edge_counts(self, weights: np.ndarray) -> np.ndarray:
         """For each edge, the total weight of the circuits that hold it."""
-        counts = np.zeros(self.graph.n_edges, dtype=np.int32)
+        counts = np.zeros(self.entry.shape[1], dtype=np.int32)
         for circuit in np.flatnonzero(weights).tolist():
             counts += self.mask(circuit) * np.int32(weights[circuit])
         return counts.astype(np.int64)

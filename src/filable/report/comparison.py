@@ -11,6 +11,7 @@ from filable.report.core import Rankings, rankings_at
 from filable.report.document import templates
 from filable.report.evidence import Evidence
 from filable.report.tables import Table
+from filable.results.dataset import graph_of
 from filable.stats.change import gained, shares_by_seed
 from filable.stats.headline import Record
 
@@ -24,7 +25,7 @@ def comparison(both: Sequence[Evidence], top: int, alpha: str) -> Record:
     record |= {"top": top, "alpha": float(alpha), "gained": None, "lost": None, "core": None, "notes": []}
     if any(record[side]["core"] is None for side in SIDES):
         return record | {"notes": ["One side holds no rankings, so only the verdicts are compared."]}
-    if rankings_at(both[0], top).graph != rankings_at(both[1], top).graph:
+    if len({graph_of(each.dataset) for each in both if each.dataset is not None}) > 1:
         return record | {"notes": ["The models differ in shape, so their components are not compared."]}
 
     shared = _shared_levels(both, record["notes"])

@@ -52,7 +52,7 @@ class Evidence:
     @cached_property
     def found(self) -> Found | None:
         """The circuits of the kept specifications."""
-        rows = self.multiverse.counted.index[self.multiverse.kept].to_numpy()
+        rows = self.multiverse.kept_rows
         if self.dataset is None:
             return self.collected and self.collected.of_specifications(rows)
         from filable.results.claims import selected

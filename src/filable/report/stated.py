@@ -77,10 +77,6 @@ def stated_record(evidence: Evidence, questions: Record | None, alphas: Sequence
     return record
 
 
-def _kept_rows(multiverse: Multiverse) -> np.ndarray:
-    return multiverse.counted.index[multiverse.kept].to_numpy()
-
-
 def _contains(evidence: Evidence) -> _Claim:
     assert evidence.found and evidence.stated
     found, names = evidence.found, evidence.stated.contains
@@ -88,7 +84,7 @@ def _contains(evidence: Evidence) -> _Claim:
     whole, parts = Containment(circuits, found.index), read_parts(circuits.graph, names)
 
     def judge(multiverse: Multiverse) -> _Judged:
-        own = whole.only(np.isin(_kept_rows(evidence.multiverse), _kept_rows(multiverse)))
+        own = whole.only(np.isin(evidence.multiverse.kept_rows, multiverse.kept_rows))
         kind, alone = own.alone(parts)
         return _Judged(
             multiverse.stating(own.holds(parts)),
@@ -97,7 +93,7 @@ def _contains(evidence: Evidence) -> _Claim:
             lambda alpha: is_vacuous(alone, len(own.index), alpha),
         )
 
-    sizes = np.unique(circuits.sizes).tolist()
+    sizes = np.unique(found.edges.sizes).tolist()
     is_budget = evidence.dataset is not None and evidence.dataset["tau"].isnull().all()
     top = sizes[0] if is_budget and len(sizes) == 1 else None
     subject = f"The top {top:,} edges contain" if top else "The circuit contains"
@@ -132,7 +128,7 @@ def _faithful(evidence: Evidence, questions: list[list[str]]) -> _Claim:
     random = reached(dataset, RANDOM_RECOVERY).reshape(dataset["status"].size, -1)
 
     def judge(multiverse: Multiverse) -> _Judged:
-        rows = _kept_rows(multiverse)
+        rows = multiverse.kept_rows
         metric = multiverse.counted["metric"][multiverse.kept]
         by_question = [random[rows[asked]] for own in questions if (asked := metric.isin(own).to_numpy()).any()]
 

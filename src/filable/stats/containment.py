@@ -1,6 +1,6 @@
 """Which circuits contain some heads, MLPs and edges, and how many would contain any others as well."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -71,8 +71,4 @@ class Containment:
         return "edges", self._counts(self.circuits.entry)
 
     def _counts(self, entry: np.ndarray) -> np.ndarray:
-        counts = np.zeros(entry.shape[1], np.int64)
-        for row, cut, copies in zip(self.circuits.row, self.circuits.cut.tolist(), self._copies, strict=True):
-            if copies:
-                counts += (entry[row] <= cut) * copies
-        return counts
+        return replace(self.circuits, entry=entry).edge_counts(self._copies)

@@ -117,6 +117,11 @@ class Multiverse:
         return self.counted["status"].to_numpy() == "ok"
 
     @cached_property
+    def kept_rows(self) -> np.ndarray:
+        """The kept specifications' labels in `table`."""
+        return self.counted.index[self.kept].to_numpy()
+
+    @cached_property
     def discarded(self) -> np.ndarray:
         return self.counted["status"].to_numpy() == "discarded"
 
