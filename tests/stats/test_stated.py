@@ -18,6 +18,7 @@ from filable.models.parts import read_parts, split_names
 from filable.results.claims import with_claims
 from filable.results.dataset import write_results
 from filable.stats import Multiverse
+from filable.stats.change import gained
 from filable.stats.containment import Containment
 from filable.stats.stated import core
 from synthetic.ladders import rungs_of
@@ -177,3 +178,17 @@ def test_the_report_and_the_export_have_the_stated_claim_and_the_core(tmp_path, 
     assert main(["export", str(results), "--core", "--top", "50", "--out", str(tmp_path / "core.json")]) == 0
     nodes = json.loads((tmp_path / "core.json").read_text())["nodes"]
     assert {name for name in nodes if nodes[name]["in_graph"]} == {"input", "logits", *expected["components"]}
+
+
+@pytest.mark.parametrize("n_seeds", [2, 3])
+def test_other_prompts_alone_seldom_pass_for_a_change_and_a_lost_head_is_found(n_seeds):
+    """Of 156 components, 40 have a share that moves with the seed, by as much as GPT-2's do on 8 prompts."""
+    rng, false, found = np.random.default_rng(0), [], []
+    for _ in range(300):
+        usual = np.r_[1, rng.uniform(0, 1, 40), np.zeros(115)]
+        noise = rng.normal(0, 0.3 * np.sqrt(usual * (1 - usual)), (2, n_seeds, 156))
+        a, b = np.clip(usual + noise, 0, 1)
+        false.append(len(gained(a, b, paired=False)) + len(gained(b, a, paired=False)) > 0)
+        b[:, 0] = 0
+        found.append(0 in gained(b, a, paired=False))
+    assert np.mean(false) < 0.05 and np.mean(found) > 0.95

@@ -96,19 +96,24 @@ def test_compare_names_the_heads_that_a_model_lost_and_gained(budget):
     assert PLANTED[0] in Path("compared/compare.html").read_text() and "objectives that both" in record["notes"][0]
 
 
+def compared(*arguments):
+    assert main(["compare", *arguments, "--out", "changes"]) == 0
+    return json.loads(Path("changes/compare.json").read_text())
+
+
+def with_seeds(seeds, model="planted"):
+    return sweep(model, f"{model}{seeds[0]}{seeds[-1]}", "threshold=top5", f"seed={seeds}", "objective=prob,logit_diff")
+
+
 def test_compare_finds_no_change_between_seeds(budget):
-    other = sweep("planted", "other", "threshold=top5", "seed=5,6", "objective=prob,logit_diff")
-    assert main(["compare", budget, other, "--out", "same"]) == 0
-    record = json.loads(Path("same/compare.json").read_text())
-    assert record["lost"] == record["gained"] == []
+    """Between the seeds 0, 1 and 5, 6, a head that only fills the budget differs by half of the rankings."""
+    for one in (budget, with_seeds("0,1")):
+        record = compared(one, with_seeds("5,6"))
+        assert record["lost"] == record["gained"] == [] and "Only large changes" in " ".join(record["notes"])
 
 
-def test_compare_confirms_no_change_between_two_pairs_of_seeds():
-    """The model is the same, and a head that only fills the budget differs by half of the rankings."""
-    pairs = [
-        sweep("planted", f"pair{seeds[0]}", "threshold=top5", f"seed={seeds}", "objective=prob,logit_diff")
-        for seeds in ("0,1", "5,6")
-    ]
-    assert main(["compare", *pairs, "--out", "pairs"]) == 0
-    record = json.loads(Path("pairs/compare.json").read_text())
-    assert record["gained"] + record["lost"] and "unconfirmed" in " ".join(record["notes"])
+def test_one_seed_names_a_change_only_on_the_same_prompts():
+    record = compared(with_seeds("0"), with_seeds("5"))
+    assert record["lost"] is record["gained"] is None and "From A to B" not in Path("changes/compare.html").read_text()
+    record = compared(with_seeds("0"), with_seeds("0", "repaired"), "--top", "5")
+    assert {row["component"] for row in record["gained"]} == set(SECOND) and "unconfirmed" in record["notes"][0]

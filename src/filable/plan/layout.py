@@ -15,7 +15,7 @@ from filable.engine.support import check_runnable
 from filable.errors import InputError
 from filable.levels import NO_CORRUPTION, Cell, Choice
 from filable.models.checkpoint import Checkpoint
-from filable.plan.names import CellNames, Namer, engine_name
+from filable.plan.names import CellNames, Namer, digest, engine_name
 from filable.plan.plan import Plan, PlannedCell, PlannedPrompts
 from filable.plan.provenance import code_commit, package_versions
 from filable.plan.request import Request
@@ -157,6 +157,7 @@ def _attributes(request: Request, weights: str, prompt_sets: list[PlannedPrompts
         "answers": long_answers(
             [each for own in prompt_sets for each in own.prompts.discovery + own.prompts.evaluation]
         ),
+        "discovery_prompts": digest([[each.clean for each in own.prompts.discovery] for own in prompt_sets]),
         "d_model": request.model.architecture.d_model,
         "weights_sha256": weights,
         "revision": request.model.revision or "",

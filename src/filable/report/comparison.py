@@ -1,7 +1,7 @@
 """Two sweeps side by side: of two models, of two tasks, or from before and after fine-tuning."""
 
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from filable.atomic import replacing
@@ -20,7 +20,7 @@ SIDES = ("a", "b")
 
 
 def comparison(both: Sequence[Evidence], top: int, alpha: str) -> Record:
-    """What compare.json holds. `gained` and `lost` are from A to B, and None unless both rank one graph."""
+    """What compare.json holds. `gained` and `lost` are from A to B, or None where none can be named."""
     record: Record = {side: essentials(each) | {"file": str(each.path)} for side, each in zip(SIDES, both, strict=True)}
     record |= {"top": top, "alpha": float(alpha), "gained": None, "lost": None, "core": None, "notes": []}
     if any(record[side]["core"] is None for side in SIDES):
@@ -33,28 +33,41 @@ def comparison(both: Sequence[Evidence], top: int, alpha: str) -> Record:
     if not all(len(each.seed) for each in rankings):
         return record | {"notes": ["One side has no finished ranking, so only the verdicts are compared."]}
     record["core"] = _cores(rankings, top, alpha)
-    a, b = (shares_by_seed(each.members(top), each.seed) for each in rankings)
-    names = rankings[0].graph.component_names
-    for key, found in (("gained", gained(a, b)), ("lost", gained(b, a))):
-        record[key] = [
-            {"component": names[at], "a": a[:, at].mean(), "b": b[:, at].mean()}
-            | {"a_range": [a[:, at].min(), a[:, at].max()], "b_range": [b[:, at].min(), b[:, at].max()]}
-            for at in found
-        ]
-    if min(len(a), len(b)) < 2:
-        record["notes"].append("One side has a single seed, so its spread is unknown, and the changes are unconfirmed.")
-    elif max(len(a), len(b)) < 3 and set(rankings[0].seed) != set(rankings[1].seed):
-        record["notes"].append(
-            "The sides have two seeds each, and not the same ones, so a change may come from the prompts alone. "
-            "The changes are unconfirmed: give both sweeps the same seeds."
-        )
-    if len({frozenset(_choices(each, shared)) for each in rankings}) > 1:
+    paired = _same_prompts(both) and _same_cells(rankings, [*shared, "seed"])
+    record |= _changes(rankings, top, paired, record["notes"])
+    if not _same_cells(rankings, list(shared)):
         record["notes"].append(
             "The sides do not rank under the same cells: some are excluded, unfinished or not sampled on one side."
         )
     if len({record[side]["provenance"]["run"]["task"] for side in SIDES}) > 1:
         record["notes"].append("The tasks differ, so what both cores hold is not specific to either task.")
     return record
+
+
+def _same_prompts(both: Sequence[Evidence]) -> bool:
+    """Results that do not record theirs count as different."""
+    a, b = (each.dataset.attrs.get("discovery_prompts") for each in both if each.dataset is not None)
+    return bool(a) and a == b
+
+
+def _changes(rankings: Sequence[Rankings], top: int, paired: bool, notes: list[str]) -> Record:
+    a, b = (shares_by_seed(each.members(top), each.seed) for each in rankings)
+    if min(len(a), len(b)) < 2:
+        if not paired:
+            notes.append("No change is named: with one seed on a side, other prompts or cells alone could make it.")
+            return {}
+        notes.append("There is a single seed, so the changes hold for its prompts and are unconfirmed on others.")
+    elif not paired:
+        notes.append("Only large changes are named. Run both sides on the same prompts and cells to see smaller ones.")
+    names = rankings[0].graph.component_names
+    return {
+        key: [
+            {"component": names[at], "a": a[:, at].mean(), "b": b[:, at].mean()}
+            | {"a_range": [a[:, at].min(), a[:, at].max()], "b_range": [b[:, at].min(), b[:, at].max()]}
+            for at in found
+        ]
+        for key, found in (("gained", gained(a, b, paired)), ("lost", gained(b, a, paired)))
+    }
 
 
 def _shared_levels(both: Sequence[Evidence], notes: list[str]) -> dict[str, list[str]]:
@@ -75,9 +88,9 @@ def _shared_levels(both: Sequence[Evidence], notes: list[str]) -> dict[str, list
     return shared
 
 
-def _choices(rankings: Rankings, axes: dict[str, list[str]]) -> Iterator[tuple[str, ...]]:
-    multiverse = rankings.multiverse
-    return multiverse.counted[multiverse.kept][list(axes)].itertuples(index=False, name=None)
+def _same_cells(rankings: Sequence[Rankings], axes: list[str]) -> bool:
+    a, b = (each.multiverse.counted[each.multiverse.kept][axes] for each in rankings)
+    return set(a.itertuples(index=False, name=None)) == set(b.itertuples(index=False, name=None))
 
 
 def _cores(rankings: Sequence[Rankings], top: int, alpha: str) -> Record:
@@ -102,6 +115,7 @@ def comparison_tables(record: Record) -> dict[str, Table]:
         rows += [[f"The core of {side.upper()} is", advice.confirmation(core[side])] for side in SIDES]
         title = f"The cores of the top {record['top']:,} edges, at α = {record['alpha']:g}"
         tables["cores"] = Table(title, "", ["", "Components"], rows)
+    if record["gained"] is not None:
         rows = [
             [
                 key,
