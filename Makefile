@@ -5,6 +5,10 @@ PRODUCT := .venv/.product
 INSTALLED := .venv/.installed
 QUICK := multirun/quick
 
+# pip compiles nothing here, so Python must keep what it compiles. Container images often forbid that, and each
+# process would then compile torch anew.
+unexport PYTHONDONTWRITEBYTECODE
+
 .PHONY: quick test lint verify install benchmark benchmark-gpu
 
 quick: $(PRODUCT)
