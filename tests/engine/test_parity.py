@@ -83,18 +83,19 @@ def to_fp64(model):
     model.register_forward_pre_hook(convert)  # run_circuits sets its masks anew, in fp32
 
 
-def auto_circuit_curves(runner, prompts, each, scores, run):
-    """One call of run_circuits for the whole ladder, measured by auto-circuit's own functions."""
+def auto_circuit_curves(runner, prompts, each, scores, run, every):
+    """One call of run_circuits for the ends and every so many rungs, measured by auto-circuit's own functions."""
     from auto_circuit.utils.tensor_ops import multibatch_kl_div
 
     graph, engine = runner.graph, runner.engine
     sizes = [0, *ladder_of(graph), graph.n_edges]
     untied = len(sizes) - rungs_of(graph, scores).astype(float)
-    outputs = engine.run(prompts, each.ablation, each.corruption, run, untied, sizes)
+    points = [0, *range(1, len(sizes) - 1, every), len(sizes) - 1]
+    outputs = engine.run(prompts, each.ablation, each.corruption, run, untied, [sizes[at] for at in points])
     answer, wrong = torch.tensor([p.answers + p.wrong_answers for p in prompts.evaluation]).T
     rows = torch.arange(len(answer))
     curves = Curves.empty(len(ladder_of(graph)), len(rows))
-    for point, logits in enumerate(outputs):
+    for point, logits in zip(points, outputs, strict=True):
         values = {
             "logit_diff": (logits[rows, answer] - logits[rows, wrong]).mean(),
             "prob": logits.softmax(-1)[rows, answer].mean(),
@@ -168,7 +169,9 @@ def test_real_weights_agree(real, model, ablation, objective, run):
     metrics = [metric for metric in METRICS if metric.run == run]
     never_met = [NEVER_MET]
     our_curves = climb(native, prompts, {each: theirs}, metrics, never_met)[each]
-    their_curves = auto_circuit_curves(reference, prompts, each, theirs, run)
+    every = 1 if (model, ablation) == ("gpt2", "resample") else 3  # auto-circuit takes a second for each rung
+    their_curves = auto_circuit_curves(reference, prompts, each, theirs, run, every)
+    our_curves.values[np.isnan(their_curves.values)] = np.nan
     assert_same_curves(our_curves, their_curves, metrics)
 
 
