@@ -15,7 +15,7 @@ from filable.report.figures import BLUE, INK, ORANGE, WIDTH, styled
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parents[1] / "analysis"))
 
-from survivors import FIRST_CORE  # noqa: E402
+from survivors import BUDGETS, FIRST_CORE, WANG, stated  # noqa: E402
 
 BAR = 0.8  # the loosest tolerance
 
@@ -47,8 +47,23 @@ def headline(studies):
     left, right = figure.subfigures(1, 2)
     left.suptitle("Does not survive", weight="bold", size=10)
     right.suptitle("Survives", weight="bold", size=10)
-    claims(left.subplots(), studies["ioi"].report)
-    heads(right.subplots(), studies["ioi"])
+    claims(left.subplots(), studies["ioi-2"].report)
+    heads(right.subplots(), studies["ioi-2"])
+    return figure
+
+
+def wang_classes(studies):
+    figure = Figure((WIDTH, 2.3), layout="constrained")
+    for axes, top in zip(figure.subplots(1, len(BUDGETS), sharey=True), BUDGETS, strict=True):
+        rows = [stated(studies["ioi-2"], tuple(members.split()), top) for members in WANG.values()]
+        axes.axvline(BAR, color=INK, linestyle="--", linewidth=0.8, label="needed to file")
+        axes.barh(list(WANG), [row["support"] for row in rows], color=BLUE, height=0.65, label="the whole class")
+        chance = [row["chance_support"] for row in rows]
+        axes.plot(chance, list(WANG), "x", color=ORANGE, ms=4, clip_on=False, label="as many random heads")
+        axes.set(title=f"Top {top:,} edges", xlabel="Share of the rankings", xlim=(0, 1), ylim=(len(WANG) - 0.5, -0.5))
+        axes.set_xticks([0, 0.5, 1])
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
 
 
@@ -72,5 +87,5 @@ def wang_circuit(studies):
 if __name__ == "__main__":
     published = Studies.of(HERE.parents[1])
     with styled():
-        for draw in (headline, wang_circuit):
+        for draw in (headline, wang_classes, wang_circuit):
             draw(published).savefig(HERE / f"{draw.__name__}.png", dpi=160, metadata={"Software": None})

@@ -8,7 +8,7 @@ import pytest
 from filable.registration.quotes import quotes_in
 
 ROOT = Path(__file__).parents[2]
-THRESHOLDS = {"0.1", "0.20", "0.80", "80%", "95%"}
+THRESHOLDS = {"0.05", "0.1", "0.2", "0.20", "0.80", "80%", "95%"}
 
 
 @pytest.mark.parametrize(
