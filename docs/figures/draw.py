@@ -67,8 +67,8 @@ def wang_classes(studies):
     return figure
 
 
-def wang_circuit(studies):
-    rows = studies["ioi_wang-2"].report["stated"]["recovery"]
+def recoveries(study, random):
+    rows = study.report["stated"]["recovery"]
     metrics, ablations = (list(dict.fromkeys(row[axis] for row in rows)) for axis in ("metric", "ablation"))
     figure = Figure((WIDTH, 2.3), layout="constrained")
     for axes, metric in zip(figure.subplots(1, len(metrics), sharey=True), metrics, strict=True):
@@ -77,15 +77,24 @@ def wang_circuit(studies):
         axes.axvline(0.8, color=INK, linestyle="--", linewidth=0.8, label="the loosest threshold")
         axes.hlines(places, *np.transpose([row["range"] for row in own]), color=BLUE, linewidth=1)
         axes.plot([row["median"] for row in own], places, "o", color=BLUE, ms=4, label="the circuit: median and range")
-        axes.plot([row["random"] for row in own], places, "x", color=ORANGE, ms=4, label="26 random heads, every MLP")
+        axes.plot([row["random"] for row in own], places, "x", color=ORANGE, ms=4, label=random)
         axes.set_yticks(range(len(ablations)), ablations)
         axes.set(title=metric, xlabel="Recovery", ylim=(len(ablations) - 0.5, -0.5))
+        axes.set_xlim(np.clip(axes.get_xlim(), -0.5, 1.8))
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
+
+
+def wang_circuit(studies):
+    return recoveries(studies["ioi_wang-2"], "26 random heads, every MLP")
+
+
+def hanna_circuit(studies):
+    return recoveries(studies["greater_than_hanna-2"], "as many random heads and MLPs")
 
 
 if __name__ == "__main__":
     published = Studies.of(HERE.parents[1])
     with styled():
-        for draw in (headline, wang_classes, wang_circuit):
+        for draw in (headline, wang_classes, wang_circuit, hanna_circuit):
             draw(published).savefig(HERE / f"{draw.__name__}.png", dpi=160, metadata={"Software": None})
