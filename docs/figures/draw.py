@@ -17,13 +17,17 @@ sys.path.insert(0, str(HERE.parents[1] / "analysis"))
 
 from survivors import BUDGETS, FIRST_CORE, WANG, stated  # noqa: E402
 
-BAR = 0.8  # the loosest tolerance
+BAR = 0.8  # 1 − α at the loosest tolerance, and 1 − τ at the loosest threshold
+
+
+def mark_bar(axes, label=None):
+    axes.axvline(BAR, color=INK, linestyle="--", linewidth=0.8, label=label)
 
 
 def claims(axes, report):
     rows = report["classes"][:6]
     axes.barh([row["claim"] for row in rows], [row["share"] for row in rows], color=ORANGE, height=0.65)
-    axes.axvline(BAR, color=INK, linestyle="--", linewidth=0.8)
+    mark_bar(axes)
     axes.text(BAR - 0.02, len(rows) - 1, "needed to file", ha="right", va="center")
     axes.set(xlim=(0, 1), xlabel="Share of the claims", title="Where the circuit lies, and how large it is")
     axes.xaxis.set_major_formatter(PercentFormatter(1))
@@ -56,7 +60,7 @@ def wang_classes(studies):
     figure = Figure((WIDTH, 2.3), layout="constrained")
     for axes, top in zip(figure.subplots(1, len(BUDGETS), sharey=True), BUDGETS, strict=True):
         rows = [stated(studies["ioi-2"], tuple(members.split()), top) for members in WANG.values()]
-        axes.axvline(BAR, color=INK, linestyle="--", linewidth=0.8, label="needed to file")
+        mark_bar(axes, "needed to file")
         axes.barh(list(WANG), [row["support"] for row in rows], color=BLUE, height=0.65, label="the whole class")
         chance = [row["chance_support"] for row in rows]
         axes.plot(chance, list(WANG), "x", color=ORANGE, ms=4, clip_on=False, label="as many random heads")
@@ -74,7 +78,7 @@ def recoveries(study, random):
     for axes, metric in zip(figure.subplots(1, len(metrics), sharey=True), metrics, strict=True):
         own = [row for row in rows if row["metric"] == metric]
         places = [ablations.index(row["ablation"]) for row in own]
-        axes.axvline(0.8, color=INK, linestyle="--", linewidth=0.8, label="the loosest threshold")
+        mark_bar(axes, "the loosest threshold")
         axes.hlines(places, *np.transpose([row["range"] for row in own]), color=BLUE, linewidth=1)
         axes.plot([row["median"] for row in own], places, "o", color=BLUE, ms=4, label="the circuit: median and range")
         axes.plot([row["random"] for row in own], places, "x", color=ORANGE, ms=4, label=random)

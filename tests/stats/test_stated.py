@@ -182,7 +182,7 @@ def test_the_report_and_the_export_have_the_stated_claim_and_the_core(tmp_path, 
 
 @pytest.mark.parametrize("n_seeds", [2, 3])
 def test_other_prompts_alone_seldom_pass_for_a_change_and_a_lost_head_is_found(n_seeds):
-    """Of 156 components, 40 have a share that moves with the seed, by as much as GPT-2's do on 8 prompts."""
+    """Of 156 components, 40 have a share that moves with the seed."""
     rng, false, found = np.random.default_rng(0), [], []
     for _ in range(300):
         usual = np.r_[1, rng.uniform(0, 1, 40), np.zeros(115)]

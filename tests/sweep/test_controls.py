@@ -88,14 +88,6 @@ def test_of_two_redundant_mechanisms_both_are_found_and_neither_is_the_circuit()
     assert one.stated["questions"]["necessity"]["support"] == 0
 
 
-def test_compare_names_the_heads_that_a_model_lost_and_gained(budget):
-    after = sweep("repaired", "after", "threshold=top5", "seed=0,1", "objective=prob,logit_diff")
-    assert main(["compare", budget, after, "--top", "5", "--out", "compared"]) == 0
-    record = json.loads(Path("compared/compare.json").read_text())
-    assert [{row["component"] for row in record[key]} for key in ("lost", "gained")] == [set(PLANTED), set(SECOND)]
-    assert PLANTED[0] in Path("compared/compare.html").read_text() and "objectives that both" in record["notes"][0]
-
-
 def compared(*arguments):
     assert main(["compare", *arguments, "--out", "changes"]) == 0
     return json.loads(Path("changes/compare.json").read_text())
@@ -103,6 +95,12 @@ def compared(*arguments):
 
 def with_seeds(seeds, model="planted"):
     return sweep(model, f"{model}{seeds[0]}{seeds[-1]}", "threshold=top5", f"seed={seeds}", "objective=prob,logit_diff")
+
+
+def test_compare_names_the_heads_that_a_model_lost_and_gained(budget):
+    record = compared(budget, with_seeds("0,1", "repaired"), "--top", "5")
+    assert [{row["component"] for row in record[key]} for key in ("lost", "gained")] == [set(PLANTED), set(SECOND)]
+    assert PLANTED[0] in Path("changes/compare.html").read_text() and "objectives that both" in record["notes"][0]
 
 
 def test_compare_finds_no_change_between_seeds(budget):
