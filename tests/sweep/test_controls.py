@@ -2,6 +2,7 @@
 
 import json
 from contextlib import chdir
+from itertools import permutations
 from pathlib import Path
 
 import pytest
@@ -9,6 +10,7 @@ import pytest
 import filable
 from filable.cli import main
 from synthetic.planted import DECOYS, MECHANISMS, edges_of, save_planted
+from synthetic.prompts import task_config
 
 PLANTED, SECOND = MECHANISMS
 SMALL = ("task.n_discovery=16", "task.n_eval=16", "objective.steps=4", "random_circuits=3", "--config-dir", "conf")
@@ -115,3 +117,16 @@ def test_one_seed_names_a_change_only_on_the_same_prompts():
     assert record["lost"] is record["gained"] is None and "From A to B" not in Path("changes/compare.html").read_text()
     record = compared(with_seeds("0"), with_seeds("0", "repaired"), "--top", "5")
     assert {row["component"] for row in record["gained"]} == set(SECOND) and "unconfirmed" in record["notes"][0]
+
+
+def test_files_that_differ_only_in_their_corrupt_prompts_are_not_the_same_prompts():
+    names = task_config("task=ioi")["words"]["names"]
+    text = "Then, {} and {} went to the store. {} gave a ring to".format
+    for file, stranger in (("one", names[-1]), ("other", names[-2])):
+        rows = [
+            {"clean": text(a, b, b), "corrupt": text(stranger, b, b), "answers": [f" {a}"], "wrong_answers": [f" {b}"]}
+            for a, b in permutations(names[:7], 2)
+        ]
+        Path(f"{file}.json").write_text(json.dumps(rows))
+        sweep("planted", file, "study=file", f"task.path={file}.json", "threshold=top5", "seed=0", "objective=prob")
+    assert compared("one", "one")["gained"] == [] and compared("one", "other")["gained"] is None

@@ -59,16 +59,18 @@ def make_plan(request: Request, registration: Mapping[str, Any] | None = None, w
     budgets = [level.budget(graph.n_edges) for level in request.levels["threshold"] if level.tau is None]
     ladder, given = tuple(sorted({*ladder_of(graph), *budgets})), request.given
     own_ladder = () if ladder == ladder_of(graph) else ladder
-    prompt_sets, planned = [], []
+    prompt_sets, planned, discovery = [], [], []
     for position, (variant_name, seed, prompts, cells) in enumerate(sets):
         namer = Namer(instrument, prompts, request.config["segment_effects"])
         prompt_sets.append(PlannedPrompts(variant_name, seed, prompts, namer.profile))
+        discovery.append(namer.discovery)
         planned += [
             PlannedCell(cell, position, namer.cell(cell, own_ladder, given), why) for cell, why in cells.items()
         ]
     _refuse_equal_cells(planned)
     if not request.count_duplicates:
         planned = list(_without_duplicates(planned, prompt_sets))
+    hashes = {side or NO_CORRUPTION: digest([each[side] for each in discovery]) for side in discovery[0]}
     grid = Plan(
         axes={axis: axes[axis] for axis in with_further(axes)},
         graph=graph,
@@ -81,7 +83,8 @@ def make_plan(request: Request, registration: Mapping[str, Any] | None = None, w
         min_accuracy=task.settings.min_accuracy,
         metrics=list(request.levels["metric"]),
         thresholds=list(request.levels["threshold"]),
-        attributes=_attributes(request, weights, prompt_sets) | {"registration": registration or {}},
+        attributes=_attributes(request, weights, prompt_sets)
+        | {"registration": registration or {}, "prompt_hashes": hashes},
         example=task.example(prompt_sets[0].prompts),
         cells=planned,
         prompt_sets=prompt_sets,
@@ -157,7 +160,6 @@ def _attributes(request: Request, weights: str, prompt_sets: list[PlannedPrompts
         "answers": long_answers(
             [each for own in prompt_sets for each in own.prompts.discovery + own.prompts.evaluation]
         ),
-        "discovery_prompts": digest([[each.clean for each in own.prompts.discovery] for own in prompt_sets]),
         "d_model": request.model.architecture.d_model,
         "weights_sha256": weights,
         "revision": request.model.revision or "",

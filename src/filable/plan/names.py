@@ -47,13 +47,13 @@ class Namer:
         lengths = prompts.lengths
         padded_width = max(lengths) if prompts.means == "padded" and len(lengths) > 1 else None
         self._common = (engine, prompts.batch_size, padded_width)
-        self._discovery = _split_digests(prompts.discovery)
+        self.discovery = _split_digests(prompts.discovery)
         self._evaluation = _split_digests(prompts.evaluation)
         self._segments = digest([prompt.segments for prompt in prompts.evaluation], prompts.segment_names)
 
     @cached_property
     def profile(self) -> str:
-        clean = (self._discovery[None], self._evaluation[None])
+        clean = (self.discovery[None], self._evaluation[None])
         return digest("profile", self._common, clean, self._segments, self._prompts.respellings)
 
     def cell(self, cell: Cell, ladder: Sequence[int] = (), given: Given | None = None) -> CellNames:
@@ -61,10 +61,10 @@ class Namer:
         side = cell.corruption if cell.ablation.reads_corruption else None
         evaluation = self._evaluation[self._prompts.corrupt_side(cell.corruption)]
         scores = digest(
-            "scores", self._common, cell.objective.parameters, cell.ablation.parameters, self._discovery[side]
+            "scores", self._common, cell.objective.parameters, cell.ablation.parameters, self.discovery[side]
         )
         ablation: Any = cell.ablation.parameters
-        constants = digest("constants", self._common, ablation, self._discovery[None]) if cell.ablation.learned else ""
+        constants = digest("constants", self._common, ablation, self.discovery[None]) if cell.ablation.learned else ""
         ablation = constants or ablation  # they depend on the discovery prompts too
         segments = self._segments if self._segment_effects else None
         effects = digest("effects", self._common, ablation, self._evaluation[side], segments)

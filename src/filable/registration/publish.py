@@ -34,7 +34,7 @@ def publish(source: Path, root: Path, replace: bool) -> Path:
             raise InputError(f"{study.folder} holds another run of {name}: --replace sets it aside")
         set_aside(results, root / REPLACED / name)
     if not results.exists():
-        write_results(dataset, results)
+        write_results(dataset, results, compression=6)  # a fifth smaller, for a file that is written once and kept
     files = derived_files(study)
     if CURVE not in files:  # a run without claims has none, and must not show that of the run that it replaces
         (study.folder / CURVE).unlink(missing_ok=True)

@@ -1,6 +1,7 @@
 """Two sweeps side by side: of two models, of two tasks, or from before and after fine-tuning."""
 
 import json
+import json
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -45,9 +46,9 @@ def comparison(both: Sequence[Evidence], top: int, alpha: str) -> Record:
 
 
 def _same_prompts(both: Sequence[Evidence]) -> bool:
-    """Results that do not record theirs count as different."""
-    a, b = (each.dataset.attrs.get("discovery_prompts") for each in both if each.dataset is not None)
-    return bool(a) and a == b
+    """With their answers, and under each corruption that both ran. Results that record none count as different."""
+    a, b = (json.loads(each.dataset.attrs["prompt_hashes"]) for each in both if each.dataset is not None)
+    return bool(a and b) and all(a[side] == b[side] for side in a.keys() & b.keys())
 
 
 def _changes(rankings: Sequence[Rankings], top: int, paired: bool, notes: list[str]) -> Record:

@@ -27,7 +27,8 @@ RESULTS_FILE = "results.nc"
 RANDOM_RECOVERY = "random_recovery"  # only the results of a given circuit have this variable
 RUNG_EDGES = "rung_edges"  # only where a circuit is smaller than its rung, as one of whole components is
 
-JSON_ATTRIBUTES = ("config", "levels", "claim_map", "versions", "registration", "descriptions", "learned")
+_LATER_JSON_ATTRIBUTES = ("registration", "descriptions", "learned", "prompt_hashes")  # which older files lack
+JSON_ATTRIBUTES = ("config", "levels", "claim_map", "versions", *_LATER_JSON_ATTRIBUTES)
 
 EFFECT_AXES = ("ablation", "corruption", "variant", "seed")
 
@@ -161,13 +162,13 @@ def with_rows(dataset: xr.Dataset, name: str, rows: Mapping[CellIndex, np.ndarra
     return dataset.assign({name: by_cell_variable(dims, rows, blank, description=VARIABLES[name].description)})
 
 
-def write_results(dataset: xr.Dataset, path: Path) -> None:
-    """Atomic. What has a value for each edge is written one cell at a time."""
+def write_results(dataset: xr.Dataset, path: Path, compression: int = 1) -> None:
+    """Atomic. What has a value for each edge is written one cell at a time. `compression` is zlib's level."""
     # A loaded string's encoding would cut longer ones to its width.
     rest = dataset.drop_vars([*BY_EDGE, "edge"], errors="ignore").drop_encoding()
     encoding: dict[Any, dict[str, Any]] = {}
     for name, variable in rest.variables.items():
-        encoding[name] = {"zlib": True, "complevel": 1}
+        encoding[name] = {"zlib": True, "complevel": compression}
         if variable.dtype.kind in "OU":
             encoding[name] |= {"dtype": "S1", "char_dim_name": f"{name}_length"}  # characters compress; strings don't
     try:
@@ -175,17 +176,17 @@ def write_results(dataset: xr.Dataset, path: Path) -> None:
             rest.to_netcdf(draft, engine="netcdf4", encoding=encoding)
             if "edge" in dataset.dims:
                 with netCDF4.Dataset(draft, "a") as file:
-                    _append_edges(file, dataset)
+                    _append_edges(file, dataset, compression)
     except (OSError, RuntimeError) as error:  # netCDF reports a full disk as a RuntimeError
         raise InputError(f"cannot write {path} ({error}). Is the disk full, or the folder read-only?") from None
 
 
-def _append_edges(file: netCDF4.Dataset, dataset: xr.Dataset) -> None:
+def _append_edges(file: netCDF4.Dataset, dataset: xr.Dataset, compression: int) -> None:
     graph, shape = graph_of(dataset), dataset["cause"].shape
     width = max(map(len, graph.source_names)) + len("->") + max(map(len, graph.destination_names))
     file.createDimension("edge", graph.n_edges)
     file.createDimension("edge_length", width)
-    names = file.createVariable("edge", "S1", ("edge", "edge_length"), "zlib", complevel=1)
+    names = file.createVariable("edge", "S1", ("edge", "edge_length"), "zlib", complevel=compression)
     for edges in np.array_split(np.arange(graph.n_edges), -(-graph.n_edges // 100_000)):
         names[edges[0] : edges[-1] + 1] = np.array(graph.names_of(edges), f"S{width}").view("S1").reshape(-1, width)
     names.setncattr("_Encoding", "utf-8")
@@ -193,7 +194,7 @@ def _append_edges(file: netCDF4.Dataset, dataset: xr.Dataset) -> None:
     for name in (name for name in BY_EDGE if name in dataset):
         own, row = dataset[name], (1,) * len(shape) + (graph.n_edges,)
         # A row never written takes no space, and reads as the fill value. xarray would turn bytes with one into floats.
-        options: dict[str, Any] = {"fill_value": np.nan} if name == "score" else {"compression": "zlib", "complevel": 1}
+        options: dict[str, Any] = {"fill_value": np.nan} if name == "score" else {"zlib": True, "complevel": compression}
         variable = file.createVariable(name, own.dtype, tuple(map(str, own.dims)), chunksizes=row, **options)
         variable.description = VARIABLES[name].description
         variable.set_auto_maskandscale(False)
@@ -224,9 +225,7 @@ def open_results(path: Path | str, lazy: Iterable[str] = ("score",)) -> xr.Datas
                 dataset = with_rows(dataset, name, rows, dataset.sizes["edge"])
     except (OSError, RuntimeError, ValueError) as error:
         raise InputError(f"{path} is damaged, or is not a netCDF file ({error})") from None
-    return dataset.assign_attrs(
-        {"registration": "{}", "descriptions": "{}", "learned": "{}", "rules": FIRST_RULES} | dataset.attrs
-    )
+    return dataset.assign_attrs(dict.fromkeys(_LATER_JSON_ATTRIBUTES, "{}") | {"rules": FIRST_RULES} | dataset.attrs)
 
 
 def _check_schema(dataset: xr.Dataset, path: Path) -> None:
