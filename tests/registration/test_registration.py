@@ -92,7 +92,7 @@ def test_a_project_that_kept_to_its_plan_verifies_in_any_checkout(project):
     head = subprocess.run(["git", "rev-parse", "HEAD"], capture_output=True, text=True).stdout.strip()
     assert report["registration"]["as_registered"] and report["registration"]["lock_commit"] == head
     assert "Run as registered." in (PUBLISHED / "report.html").read_text()
-    assert "score" not in open_results(PUBLISHED)
+    assert open_results(PUBLISHED).identical(open_results("sweep").drop_vars("score"))
     readme, flips = Path("README.md").read_text(), report["flip_rate"]
     assert f">{flips:.2f}<" in readme and f">{flips:.0%}<" in readme and ">not filable<" in readme
     assert f"| {report['modal_claim']} | {report['n_modal']} |" in readme

@@ -11,6 +11,7 @@ from filable.errors import InputError
 from filable.registration.files import REPLACED, RESULTS
 from filable.registration.published import Study, published_name
 from filable.report.document import HTML, JSON, render
+from filable.report.templating import in_256_colours
 from filable.results.dataset import RESULTS_FILE, open_results, write_results
 from filable.results.earlier import set_aside
 from filable.textfiles import csv_text
@@ -34,7 +35,7 @@ def publish(source: Path, root: Path, replace: bool) -> Path:
             raise InputError(f"{study.folder} holds another run of {name}: --replace sets it aside")
         set_aside(results, root / REPLACED / name)
     if not results.exists():
-        write_results(dataset, results, compression=6)  # a fifth smaller, for a file that is written once and kept
+        write_results(dataset, results, packed=True)
     files = derived_files(study)
     if CURVE not in files:  # a run without claims has none, and must not show that of the run that it replaces
         (study.folder / CURVE).unlink(missing_ok=True)
@@ -52,7 +53,7 @@ def _holds(results: Path, dataset: xr.Dataset) -> bool:
 
 def derived_files(study: Study) -> dict[str, bytes]:
     files = render(study.report, study.evidence)
-    curve = {CURVE: picture} if (picture := files.get(f"figures/{CURVE}")) else {}
+    curve = {CURVE: in_256_colours(picture)} if (picture := files.get(f"figures/{CURVE}")) else {}
     return {
         TABLE: csv_text(study.evidence.multiverse.portable()).encode(),
         JSON: files[JSON],

@@ -1,7 +1,6 @@
 """Two sweeps side by side: of two models, of two tasks, or from before and after fine-tuning."""
 
 import json
-import json
 from collections.abc import Sequence
 from pathlib import Path
 

@@ -31,9 +31,13 @@ def templates() -> jinja2.Environment:
     return environment
 
 
-def _inline(png: bytes) -> str:
-    """In 256 colours, at under a third of the size."""
+def in_256_colours(png: bytes) -> bytes:
+    """At under a third of the size."""
     Image.open(io.BytesIO(png)).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE).save(
         file := io.BytesIO(), "png"
     )
-    return f"data:image/png;base64,{base64.b64encode(file.getvalue()).decode()}"
+    return file.getvalue()
+
+
+def _inline(png: bytes) -> str:
+    return f"data:image/png;base64,{base64.b64encode(in_256_colours(png)).decode()}"
