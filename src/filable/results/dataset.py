@@ -165,12 +165,11 @@ def with_rows(dataset: xr.Dataset, name: str, rows: Mapping[CellIndex, np.ndarra
 
 def write_results(dataset: xr.Dataset, path: Path, packed: bool = False) -> None:
     """Atomic. What has a value for each edge is written one cell at a time. A packed file is slower, and smaller."""
-    level = 6 if packed else 1
     # A loaded string's encoding would cut longer ones to its width.
     rest = dataset.drop_vars([*BY_EDGE, "edge"], errors="ignore").drop_encoding()
     encoding: dict[Any, dict[str, Any]] = {}
     for name, variable in rest.variables.items():
-        encoding[name] = {"zlib": True, "complevel": level}
+        encoding[name] = _zlib(packed)
         if variable.dtype.kind in "OU":
             encoding[name] |= {"dtype": "S1", "char_dim_name": f"{name}_length"}  # characters compress; strings don't
     try:
@@ -178,17 +177,17 @@ def write_results(dataset: xr.Dataset, path: Path, packed: bool = False) -> None
             rest.to_netcdf(draft, engine="netcdf4", encoding=encoding)
             if "edge" in dataset.dims:
                 with netCDF4.Dataset(draft, "a") as file:
-                    _append_edges(file, dataset, level, packed)
+                    _append_edges(file, dataset, packed)
     except (OSError, RuntimeError) as error:  # netCDF reports a full disk as a RuntimeError
         raise InputError(f"cannot write {path} ({error}). Is the disk full, or the folder read-only?") from None
 
 
-def _append_edges(file: netCDF4.Dataset, dataset: xr.Dataset, level: int, packed: bool) -> None:
+def _append_edges(file: netCDF4.Dataset, dataset: xr.Dataset, packed: bool) -> None:
     graph, shape = graph_of(dataset), dataset["cause"].shape
     width = max(map(len, graph.source_names)) + len("->") + max(map(len, graph.destination_names))
     file.createDimension("edge", graph.n_edges)
     file.createDimension("edge_length", width)
-    names = file.createVariable("edge", "S1", ("edge", "edge_length"), "zlib", complevel=level)
+    names = file.createVariable("edge", "S1", ("edge", "edge_length"), **_zlib(packed))
     for edges in np.array_split(np.arange(graph.n_edges), -(-graph.n_edges // 100_000)):
         names[edges[0] : edges[-1] + 1] = np.array(graph.names_of(edges), f"S{width}").view("S1").reshape(-1, width)
     names.setncattr("_Encoding", "utf-8")
@@ -197,13 +196,17 @@ def _append_edges(file: netCDF4.Dataset, dataset: xr.Dataset, level: int, packed
     for name in (name for name in BY_EDGE if name in dataset):
         own = dataset[name]
         # A row never written takes no space, and reads as the fill value. xarray would turn bytes with one into floats.
-        options: dict[str, Any] = {"fill_value": np.nan} if name == "score" else {"zlib": True, "complevel": level}
+        options: dict[str, Any] = {"fill_value": np.nan} if name == "score" else _zlib(packed)
         variable = file.createVariable(name, own.dtype, tuple(map(str, own.dims)), chunksizes=chunk, **options)
         variable.description = VARIABLES[name].description
         variable.set_auto_maskandscale(False)
         cells = cells_that_ran(dataset) if name == "score" else np.arange(dataset["cause"].size)
         for cell, values in zip(tracked(cells, f"Writing {name}"), rows_of(own, cells), strict=True):
             variable[np.unravel_index(cell, shape)] = values
+
+
+def _zlib(packed: bool) -> dict[str, Any]:
+    return {"zlib": True, "complevel": 6 if packed else 1}
 
 
 def _across_cells(shape: tuple[int, ...], n_edges: int) -> tuple[int, ...]:
