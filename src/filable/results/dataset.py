@@ -187,12 +187,15 @@ def _append_edges(file: netCDF4.Dataset, dataset: xr.Dataset, packed: bool) -> N
     width = max(map(len, graph.source_names)) + len("->") + max(map(len, graph.destination_names))
     file.createDimension("edge", graph.n_edges)
     file.createDimension("edge_length", width)
-    names = file.createVariable("edge", "S1", ("edge", "edge_length"), **_zlib(packed))
+    by_letter = (min(graph.n_edges, 100_000), 1) if packed else None  # neighbours mostly have the same one
+    names = file.createVariable("edge", "S1", ("edge", "edge_length"), chunksizes=by_letter, **_zlib(packed))
     for edges in np.array_split(np.arange(graph.n_edges), -(-graph.n_edges // 100_000)):
         names[edges[0] : edges[-1] + 1] = np.array(graph.names_of(edges), f"S{width}").view("S1").reshape(-1, width)
     names.setncattr("_Encoding", "utf-8")
 
-    chunk = _across_cells(shape, graph.n_edges) if packed else (1,) * len(shape) + (graph.n_edges,)
+    chunk = (1,) * len(shape) + (graph.n_edges,)
+    if packed and len(cells_that_ran(dataset)) > prod(shape) / 4:  # in a sample, a cell's neighbours are blank
+        chunk = _across_cells(shape, graph.n_edges)
     for name in (name for name in BY_EDGE if name in dataset):
         own = dataset[name]
         # A row never written takes no space, and reads as the fill value. xarray would turn bytes with one into floats.
