@@ -193,9 +193,7 @@ def _append_edges(file: netCDF4.Dataset, dataset: xr.Dataset, packed: bool) -> N
         names[edges[0] : edges[-1] + 1] = np.array(graph.names_of(edges), f"S{width}").view("S1").reshape(-1, width)
     names.setncattr("_Encoding", "utf-8")
 
-    chunk = (1,) * len(shape) + (graph.n_edges,)
-    if packed and len(cells_that_ran(dataset)) > prod(shape) / 4:  # in a sample, a cell's neighbours are blank
-        chunk = _across_cells(shape, graph.n_edges)
+    chunk = _packed_chunk(dataset) if packed else (1,) * len(shape) + (graph.n_edges,)
     for name in (name for name in BY_EDGE if name in dataset):
         own = dataset[name]
         # A row never written takes no space, and reads as the fill value. xarray would turn bytes with one into floats.
@@ -212,13 +210,15 @@ def _zlib(packed: bool) -> dict[str, Any]:
     return {"zlib": True, "complevel": 6 if packed else 1}
 
 
-def _across_cells(shape: tuple[int, ...], n_edges: int) -> tuple[int, ...]:
-    """A chunk of a few edges in many cells: their rankings are alike, so they compress well together.
+def _packed_chunk(dataset: xr.Dataset) -> tuple[int, ...]:
+    """A few edges of many cells, whose rankings are alike. In a sample most cells are blank, so it takes whole rows.
 
     Cells are read one at a time, so the chunks of one must fit in netCDF's cache, of 64 MiB and 1,000 chunks.
     """
-    cells = [size if prod(shape[axis:]) * n_edges <= 2**25 else 1 for axis, size in enumerate(shape)]
-    return *cells, -(-n_edges // 256)
+    shape, n_edges = dataset["cause"].shape, dataset.sizes["edge"]
+    most_bytes, pieces = (2**25, 256) if len(cells_that_ran(dataset)) > prod(shape) / 4 else (2**20, 1)
+    cells = [size if prod(shape[axis:]) * n_edges <= most_bytes else 1 for axis, size in enumerate(shape)]
+    return *cells, -(-n_edges // pieces)
 
 
 def open_results(path: Path | str, lazy: Iterable[str] = ("score",)) -> xr.Dataset:
