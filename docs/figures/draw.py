@@ -1,9 +1,10 @@
-"""Draws the pictures of docs/findings.md from the published results: python docs/figures/draw.py"""
+"""Draws the pictures of docs/findings.md from the published results: python docs/figures/draw.py [NAME ...]"""
 
 import sys
 from pathlib import Path
 
 import numpy as np
+from matplotlib.colors import to_rgba
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 from matplotlib.ticker import PercentFormatter
@@ -11,10 +12,12 @@ from matplotlib.ticker import PercentFormatter
 import filable
 from filable.publication import Studies
 from filable.report.figures import BLUE, INK, ORANGE, WIDTH, styled
+from filable.stats import flip_rate
 
 HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parents[1] / "analysis"))
 
+from scale import MODELS, models  # noqa: E402
 from survivors import BUDGETS, FIRST_CORE, WANG, stated  # noqa: E402
 
 BAR = 0.8  # 1 − α at the loosest tolerance, and 1 − τ at the loosest threshold
@@ -97,8 +100,53 @@ def hanna_circuit(studies):
     return recoveries(studies["greater_than_hanna-2"], "as many random heads and MLPs")
 
 
+def wide(studies):
+    default, wider = studies["ioi-2"], studies["wide-2"]
+    table = filable.load(wider.folder).table.query("status == 'ok'")
+    core = stated(wider, FIRST_CORE, 50)
+    rows = {
+        "The default grid": (default.report["flip_rate"], stated(default, FIRST_CORE, 50)["support"]),
+        "The wide grid": (wider.report["flip_rate"], core["support"]),
+    }
+    for level, own in table.groupby("selection", observed=True):
+        rows[f"its selection={level}"] = flip_rate(own["claim"]), core["by_level"]["selection"][level]["support"]
+    figure = Figure((WIDTH, 2.1), layout="constrained")
+    left, right = figure.subplots(1, 2, sharey=True)
+    for axes, values, colour in zip((left, right), zip(*rows.values(), strict=True), (ORANGE, BLUE), strict=True):
+        bars = axes.barh(list(rows), values, color=[to_rgba(colour, 1 if at < 2 else 0.5) for at in range(len(rows))])
+        axes.bar_label(bars, fmt="{:.0%}", padding=2, bbox={"color": "white", "pad": 0.5})
+        axes.set(xlim=(0, 1.1), ylim=(len(rows) - 0.5, -0.5))
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    mark_bar(right, "needed to file")
+    right.legend(loc="lower center")
+    left.set(title="Two analysts describe the circuit differently", xlabel="Share of the pairs (F)")
+    right.set(title="The top 50 edges hold the first core", xlabel="Share of the rankings")
+    return figure
+
+
+def scale(studies):
+    reports = {model: studies[f"ioi_{model}-2"].report for model in MODELS if f"ioi_{model}-2" in studies}
+    cores = [row["Core"] for row in models(studies)]
+    colours = [ORANGE if model.startswith("pythia") else BLUE for model in reports]
+    figure = Figure((WIDTH, 1.9), layout="constrained")
+    flips, shares, sizes = figure.subplots(1, 3, sharey=True)
+    for axes, key in ((flips, "flip_rate"), (shares, "modal_share")):
+        axes.hlines(list(reports), *np.transpose([each[f"{key}_ci"] for each in reports.values()]), color=colours)
+        axes.scatter([each[key] for each in reports.values()], list(reports), color=colours, s=16)
+        axes.set(xlim=(0, 1), xlabel="With its 95% interval")
+        axes.xaxis.set_major_formatter(PercentFormatter(1))
+    mark_bar(shares)
+    shares.text(BAR + 0.02, 0, "needed\nto file", va="center", size=7)
+    sizes.bar_label(sizes.barh(list(reports), cores, color=colours, height=0.65), padding=2)
+    flips.set(title="Pairs that disagree (F)", ylim=(len(reports) - 0.5, -0.5))
+    shares.set(title="The commonest claim (π*)")
+    sizes.set(title="The core of the top 50 edges", xlabel="Heads and MLPs")
+    return figure
+
+
 if __name__ == "__main__":
     published = Studies.of(HERE.parents[1])
     with styled():
-        for draw in (headline, wang_classes, wang_circuit, hanna_circuit):
-            draw(published).savefig(HERE / f"{draw.__name__}.png", dpi=160, metadata={"Software": None})
+        for draw in (headline, wang_classes, wang_circuit, hanna_circuit, wide, scale):
+            if draw.__name__ in sys.argv or not sys.argv[1:]:
+                draw(published).savefig(HERE / f"{draw.__name__}.png", dpi=160, metadata={"Software": None})
