@@ -31,13 +31,13 @@ def templates() -> jinja2.Environment:
     return environment
 
 
-def in_256_colours(png: bytes) -> bytes:
-    """At under a third of the size."""
+def in_256_colours(png: bytes, kind: str = "png") -> bytes:
+    """At under a third of the size, and as WebP at a quarter less again."""
     Image.open(io.BytesIO(png)).convert("RGB").quantize(method=Image.Quantize.FASTOCTREE).save(
-        file := io.BytesIO(), "png"
+        file := io.BytesIO(), kind, lossless=True
     )
     return file.getvalue()
 
 
 def _inline(png: bytes) -> str:
-    return f"data:image/png;base64,{base64.b64encode(in_256_colours(png)).decode()}"
+    return f"data:image/webp;base64,{base64.b64encode(in_256_colours(png, 'webp')).decode()}"
