@@ -124,6 +124,22 @@ def wide(studies):
     return figure
 
 
+def methods(studies):
+    audit = filable.load(studies["methods-2"].folder, contains=FIRST_CORE, top=50)
+    names = list(audit.stated["by_level"]["objective"])
+    parts = [audit.where(objective=name).stated["by_part"] for name in names]
+    held = np.array([[each[part]["support"] == 1 for each in parts] for part in FIRST_CORE])
+    figure = Figure((WIDTH, 1.9), layout="constrained")
+    axes = figure.subplots()
+    axes.plot(*np.nonzero(held.T), "o", color=BLUE, label="in the top 50 edges")
+    axes.plot(*np.nonzero(~held.T), "x", color=ORANGE, label="missing")
+    axes.set_xticks(range(len(names)), names, rotation=25, ha="right")
+    axes.set_yticks(range(len(FIRST_CORE)), FIRST_CORE)
+    axes.set_ylim(len(FIRST_CORE) - 0.5, -0.5)
+    figure.legend(loc="outside upper center", ncols=2)
+    return figure
+
+
 def scale(studies):
     reports = {model: studies[f"ioi_{model}-2"].report for model in MODELS if f"ioi_{model}-2" in studies}
     cores = [row["Core"] for row in models(studies)]
@@ -147,6 +163,6 @@ def scale(studies):
 if __name__ == "__main__":
     published = Studies.of(HERE.parents[1])
     with styled():
-        for draw in (headline, wang_classes, wang_circuit, hanna_circuit, wide, scale):
+        for draw in (headline, wang_classes, wang_circuit, hanna_circuit, wide, methods, scale):
             if draw.__name__ in sys.argv or not sys.argv[1:]:
                 draw(published).savefig(HERE / f"{draw.__name__}.png", dpi=160, metadata={"Software": None})
