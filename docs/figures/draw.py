@@ -19,6 +19,7 @@ sys.path.insert(0, str(HERE.parents[1] / "analysis"))
 
 from scale import MODELS, models  # noqa: E402
 from survivors import BUDGETS, FIRST_CORE, WANG, stated  # noqa: E402
+from wider import core_by_method  # noqa: E402
 
 BAR = 0.8  # 1 − α at the loosest tolerance, and 1 − τ at the loosest threshold
 
@@ -125,15 +126,13 @@ def wide(studies):
 
 
 def methods(studies):
-    audit = filable.load(studies["methods-2"].folder, contains=FIRST_CORE, top=50)
-    names = list(audit.stated["by_level"]["objective"])
-    parts = [audit.where(objective=name).stated["by_part"] for name in names]
-    held = np.array([[each[part]["support"] == 1 for each in parts] for part in FIRST_CORE])
+    missing = {row["Method"]: (row["Missing from some"] or "").split(", ") for row in core_by_method(studies)}
+    held = np.array([[part not in own for part in FIRST_CORE] for own in missing.values()])
     figure = Figure((WIDTH, 1.9), layout="constrained")
     axes = figure.subplots()
-    axes.plot(*np.nonzero(held.T), "o", color=BLUE, label="in the top 50 edges")
-    axes.plot(*np.nonzero(~held.T), "x", color=ORANGE, label="missing")
-    axes.set_xticks(range(len(names)), names, rotation=25, ha="right")
+    axes.plot(*np.nonzero(held), "o", color=BLUE, label="in the top 50 edges")
+    axes.plot(*np.nonzero(~held), "x", color=ORANGE, label="missing")
+    axes.set_xticks(range(len(missing)), list(missing), rotation=25, ha="right")
     axes.set_yticks(range(len(FIRST_CORE)), FIRST_CORE)
     axes.set_ylim(len(FIRST_CORE) - 0.5, -0.5)
     figure.legend(loc="outside upper center", ncols=2)
