@@ -37,18 +37,21 @@ def models(studies: Studies) -> Iterator[dict]:
 
 
 def _claims_by_cell(study: Study) -> dict[tuple, np.ndarray]:
-    table = filable.load(study.folder).table.query("status == 'ok'")
-    return {cell: own["claim"].to_numpy(str) for cell, own in table.groupby(CELL, observed=True)}
+    """Of each cell that was drawn, though it may give none."""
+    table = filable.load(study.folder).table.query("status not in ('not_sampled', 'not_applicable')")
+    return {
+        cell: own.query("status == 'ok'")["claim"].to_numpy(str) for cell, own in table.groupby(CELL, observed=True)
+    }
 
 
 def steps(studies: Studies) -> Iterator[dict]:
-    """Every model ran the same cells, so a resample takes the same ones from both."""
+    """On the cells that both models drew, so that a resample takes the same ones from both."""
     for pair in (pair for pair in STEPS if all(_name(model) in studies for model in pair)):
         small, large = (_claims_by_cell(studies[_name(model)]) for model in pair)
-        cells = sorted(small.keys() | large.keys())
+        cells = sorted(cell for cell in small.keys() & large.keys() if len(small[cell]) or len(large[cell]))
         draws = np.random.default_rng(0).integers(len(cells), size=(RESAMPLES, len(cells)))
         pools = [
-            [np.concatenate([own[cells[at]] for at in drawn if cells[at] in own]) for own in (small, large)]
+            [np.concatenate([own[cells[at]] for at in drawn]) for own in (small, large)]
             for drawn in [range(len(cells)), *draws]
         ]
         for label, figure in (("F", flip_rate), ("π*", modal_share)):
