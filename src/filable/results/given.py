@@ -34,7 +34,8 @@ def reached(dataset: xr.Dataset, name: str = "recovery") -> np.ndarray:
 
 def with_faithfulness(dataset: xr.Dataset, claim_map: ClaimMap) -> xr.Dataset:
     is_ok = dataset["status"].to_numpy() == "ok"
-    keys = np.where(is_ok, np.where(reached(dataset)[..., 0], FAITHFUL, UNFAITHFUL), "").astype(object)
+    verdicts = np.where(reached(dataset)[..., 0], FAITHFUL, UNFAITHFUL)
+    keys = np.where(is_ok, verdicts, "").astype(object)
     holds = np.any([row == 0 for row in rows_of(dataset["entry_rung"], cells_that_ran(dataset)[:1])], axis=0)
     components = description(dataset)["components"] or np.setdiff1d(graph_of(dataset).edge_components[holds], [-1])
     return dataset.assign(

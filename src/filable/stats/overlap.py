@@ -91,7 +91,7 @@ def _exact(
     ordered = sorted(
         (int(circuits.sizes[at]), np.packbits(circuits.mask(at)).tobytes(), n) for at, n in weights.items()
     )
-    sizes, weight = (np.array([each[column] for each in ordered]) for column in (0, 2))
+    sizes, weight = (np.fromiter((each[column] for each in ordered), int) for column in (0, 2))
     packed, n_edges = np.stack([np.frombuffer(bits, np.uint8) for _, bits, _ in ordered]), circuits.graph.n_edges
     kernel = np.zeros((len(ordered),) * 2, np.float32)
     histograms: dict[tuple[int, int], np.ndarray] = {}  # ordered pairs, by the two sizes and by edges in common
