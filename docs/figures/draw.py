@@ -18,7 +18,7 @@ HERE = Path(__file__).parent
 sys.path.insert(0, str(HERE.parents[1] / "analysis"))
 
 from scale import MODELS, models  # noqa: E402
-from survivors import BUDGETS, FIRST_CORE, WANG, stated  # noqa: E402
+from survivors import BUDGETS, FIRST_CORE, HANNA, WANG, stated  # noqa: E402
 from wider import core_by_method  # noqa: E402
 
 BAR = 0.8  # 1 − α at the loosest tolerance, and 1 − τ at the loosest threshold
@@ -60,19 +60,28 @@ def headline(studies):
     return figure
 
 
-def wang_classes(studies):
-    figure = Figure((WIDTH, 2.3), layout="constrained")
+def classes(study, members_of, random):
+    figure = Figure((WIDTH, 1.1 + 0.17 * len(members_of)), layout="constrained")
+    names = list(members_of)
     for axes, top in zip(figure.subplots(1, len(BUDGETS), sharey=True), BUDGETS, strict=True):
-        rows = [stated(studies["ioi-2"], tuple(members.split()), top) for members in WANG.values()]
+        rows = [stated(study, tuple(members.split()), top) for members in members_of.values()]
         mark_bar(axes, "needed to file")
-        axes.barh(list(WANG), [row["support"] for row in rows], color=BLUE, height=0.65, label="the whole class")
+        axes.barh(names, [row["support"] for row in rows], color=BLUE, height=0.65, label="the whole class")
         chance = [row["chance_support"] for row in rows]
-        axes.plot(chance, list(WANG), "x", color=ORANGE, ms=4, clip_on=False, label="as many random heads")
-        axes.set(title=f"Top {top:,} edges", xlabel="Share of the rankings", xlim=(0, 1), ylim=(len(WANG) - 0.5, -0.5))
+        axes.plot(chance, names, "x", color=ORANGE, ms=4, clip_on=False, label=random)
+        axes.set(title=f"Top {top:,} edges", xlabel="Share of the rankings", xlim=(0, 1), ylim=(len(names) - 0.5, -0.5))
         axes.set_xticks([0, 0.5, 1])
         axes.xaxis.set_major_formatter(PercentFormatter(1))
     figure.legend(*axes.get_legend_handles_labels(), loc="outside upper center", ncols=3)
     return figure
+
+
+def wang_classes(studies):
+    return classes(studies["ioi-2"], WANG, "as many random heads")
+
+
+def hanna_classes(studies):
+    return classes(studies["greater_than-2"], HANNA, "as many random heads or MLPs")
 
 
 def recoveries(study, random):
@@ -162,6 +171,6 @@ def scale(studies):
 if __name__ == "__main__":
     published = Studies.of(HERE.parents[1])
     with styled():
-        for draw in (headline, wang_classes, wang_circuit, hanna_circuit, wide, methods, scale):
+        for draw in (headline, wang_classes, hanna_classes, wang_circuit, hanna_circuit, wide, methods, scale):
             if draw.__name__ in sys.argv or not sys.argv[1:]:
                 draw(published).savefig(HERE / f"{draw.__name__}.png", dpi=160, metadata={"Software": None})
