@@ -68,11 +68,22 @@ def test_the_published_headline_that_rests_on_ties_says_so():
 
 
 def test_an_undetermined_claim_is_not_shown_as_failing():
-    report = audit(load_evidence(PUBLISHED / "greater_than", addressee="affected", granularity="coarse"), draws=20)
+    report = audit(load_evidence(PUBLISHED / "pythia", addressee="affected", granularity="coarse"), draws=20)
     assert report["verdict"]["0.2"] == "undetermined"
     text = page(report, tables(report), {})
     assert "for the affected person is undetermined" in text
     assert "Undetermined" in tables(report)["granularities"].rows[3][-1]
+
+
+@pytest.mark.parametrize(("names", "said"), [("m4,m5,m6,m7", True), ("m8,m9,m10,m11", True), ("m8,5.5", False)])
+def test_a_claim_that_any_mlps_would_pass_says_so(names, said, capsys):
+    assert main(["check", str(PUBLISHED / "greater_than-2"), "--contains", names, "--top", "200"]) == 0
+    assert ("does not single out" in capsys.readouterr().out) == said
+
+
+def test_the_filing_of_such_a_claim_says_so_too():
+    evidence = load_evidence(PUBLISHED / "greater_than-2").at_budget(200).stating(Stated.of("m8,m9", None))
+    assert any("does not single out" in note for note in Filing(audit(evidence, draws=20)).cautions)
 
 
 def test_the_tiles_give_the_wider_interval():

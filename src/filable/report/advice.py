@@ -40,7 +40,7 @@ def stated_lines(stated: Record) -> list[str]:
 def support_lines(stated: Record) -> list[str]:
     if not stated["n_circuits"]:
         return []
-    lines = [f"It holds in {_support(stated)}."]
+    lines = [f"It holds in {_support(stated)}.", *like_chance(stated)]
     if stated.get("localises_nothing"):
         lines.append("It localises nothing: it points to no place in the model or in its input.")
     if "keys" in stated and not stated["n_holds"]:
@@ -63,6 +63,17 @@ def support_lines(stated: Record) -> list[str]:
             shown = listed([f"{name} ({percent(share)})" for share, name in weak], _MOST_SHOWN)
             lines.append(f"Its support is below {100 * needed:g}% {label} {shown}.")
     return lines
+
+
+def like_chance(stated: Record) -> list[str]:
+    """MLPs are too few to make a claim vacuous, even where any of them would pass."""
+    passed = [tolerance(alpha) for alpha, verdict in stated["verdict"].items() if verdict == "filable"]
+    if not (stated["contains"] and passed) or round(stated["chance_support"] - float(1 - min(passed)), 12) < 0:
+        return []
+    return [
+        f"Parts of the same kinds, chosen at random, are there in {percent(stated['chance_support'])} of the results. "
+        "So the statement does not single out those that it names."
+    ]
 
 
 def _several(rows: Record) -> Record:

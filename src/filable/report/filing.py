@@ -144,6 +144,7 @@ class Filing:
         report, stated, notes = self.report, self.report["stated"], []
         if (stated or report).get("localises_nothing"):
             notes.append("The statement points to no place in the model or in its input, so it explains little.")
+        notes += advice.like_chance(stated) if stated else []
         if not stated or stated["key"] == report["modal_claim"]:
             notes += words.by_tie(report)
         counts = [row["count"] for row in report["classes"]]
