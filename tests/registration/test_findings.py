@@ -14,7 +14,7 @@ THRESHOLDS = {"0.05", "0.1", "0.2", "0.20", "0.80", "80%", "95%"}
 @pytest.mark.parametrize(
     ("page", "start", "end"),
     [
-        ("docs/findings.md", "# Findings", "## Still to run"),
+        ("docs/findings.md", "# Findings", "## Run them"),
         ("docs/reproduction.md", "# Reproducing", "## Run them"),
         ("README.md", "## Findings", "## Speed"),
     ],
