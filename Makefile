@@ -4,20 +4,24 @@ PIP := $(BIN)/pip install --quiet --no-compile --disable-pip-version-check -c co
 PRODUCT := .venv/.product
 INSTALLED := .venv/.installed
 QUICK := multirun/quick
+# Most tests use one core, so files run side by side, each on one thread.
+PYTEST := OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 # pip compiles nothing here, so Python must keep what it compiles. Container images often forbid that, and each
 # process would then compile torch anew.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: quick test lint verify install benchmark benchmark-gpu
+.PHONY: quick test test-all lint verify install benchmark benchmark-gpu
 
 quick: $(PRODUCT)
 	$(BIN)/python discover.py -m study=quick hydra.sweep.dir=$(QUICK)
 	$(BIN)/filable report $(QUICK)/results.nc --out $(QUICK)/report
 
-# Most tests use one core, so files run side by side, each on one thread.
 test: $(INSTALLED)
-	OMP_NUM_THREADS=1 $(BIN)/python -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
+	$(PYTEST) -m 'not thorough'
+
+test-all: $(INSTALLED)
+	$(PYTEST)
 
 lint: $(INSTALLED)
 	$(BIN)/ruff check

@@ -3,6 +3,7 @@ import sys
 
 import pytest
 import torch
+from depth import usually
 
 from synthetic.device import StandIn
 from synthetic.runs import SMALL_MODELS, largest_differences
@@ -32,7 +33,7 @@ assert {setting} == {value!r} and [each.fp32_precision for each in backends] == 
     subprocess.run([sys.executable, "-c", script], check=True)
 
 
-@pytest.mark.parametrize("family", SMALL_MODELS)
+@pytest.mark.parametrize("family", usually(SMALL_MODELS, ["gpt2", "llama", "gemma3_text"]))
 def test_every_path_runs_on_another_device_with_the_results_of_the_cpu(family):
     with StandIn() as device:
         differences = largest_differences(SMALL_MODELS[family], "meta")

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
+from depth import usually
 from engine_cases import assert_same_scores, cell, random_prompts
 
 from filable.engine import learning
@@ -177,7 +178,7 @@ def test_learning_that_has_not_settled_is_an_error(monkeypatch):
         scores_of(runner_of("gpt2"), "gim", replace(OPTIMAL, most_steps=48))
 
 
-@pytest.mark.parametrize("family", DISTINCT)
+@pytest.mark.parametrize("family", usually(DISTINCT, DISTINCT[:1]))
 def test_each_learned_constant_harms_the_model_less_than_its_mean(family):
     model = (runner := runner_of(family)).native.model
     graph, intact = runner.graph, forward(model, CLEAN)[0]

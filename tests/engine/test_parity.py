@@ -6,6 +6,7 @@ from functools import cache, lru_cache
 import numpy as np
 import pytest
 import torch
+from depth import usually
 from engine_cases import EAP_IG, OBJECTIVES, assert_same_curves, assert_same_scores, cell, random_prompts
 from tiny_models import save_tiny_model
 from tokenizers import Tokenizer
@@ -140,20 +141,22 @@ def test_the_top_edges_run_through_the_heads_of_wang_et_al(real):
     assert {"a7.h3", "a7.h9", "a8.h6", "a8.h10"} <= {name.removesuffix("->a9.h9<q>") for name in steering[:6]}
 
 
+REAL_CASES = [
+    ("gpt2", "resample", "logit_diff", "keep"),
+    ("gpt2", "zero", "logprob", "restore"),
+    ("gpt2", "mean_clean", "logit_exp", "ablate"),
+    ("gpt2", "mean_corrupt", "ieg", "keep"),
+    ("gpt2", "mean_both", "prob", "ablate"),
+    ("gpt2", "batch_mean", "logprob_diff", "restore"),
+    ("gpt2", "batch_all_mean", "prob", "keep"),
+    ("EleutherAI/pythia-70m", "resample", "logit_diff", "keep"),
+    ("EleutherAI/pythia-70m", "mean_both", "ieg", "ablate"),
+    ("HuggingFaceTB/SmolLM2-135M-Instruct", "resample", "logit_diff", "keep"),
+]
+
+
 @pytest.mark.parametrize(
-    ("model", "ablation", "objective", "run"),
-    [
-        ("gpt2", "resample", "logit_diff", "keep"),
-        ("gpt2", "zero", "logprob", "restore"),
-        ("gpt2", "mean_clean", "logit_exp", "ablate"),
-        ("gpt2", "mean_corrupt", "ieg", "keep"),
-        ("gpt2", "mean_both", "prob", "ablate"),
-        ("gpt2", "batch_mean", "logprob_diff", "restore"),
-        ("gpt2", "batch_all_mean", "prob", "keep"),
-        ("EleutherAI/pythia-70m", "resample", "logit_diff", "keep"),
-        ("EleutherAI/pythia-70m", "mean_both", "ieg", "ablate"),
-        ("HuggingFaceTB/SmolLM2-135M-Instruct", "resample", "logit_diff", "keep"),
-    ],
+    ("model", "ablation", "objective", "run"), usually(REAL_CASES, [REAL_CASES[at] for at in (0, 1, 8)])
 )
 def test_real_weights_agree(real, model, ablation, objective, run):
     native, reference = real(model)

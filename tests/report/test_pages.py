@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from browser import LAPTOP, PHONE, chromium, opened, settled
+from depth import usually
 from sweeps import Sweep
 
 from filable.exchange.circuit import specification
@@ -45,6 +46,7 @@ HEADLINES = {
     "given": "Not filable.",
     "table": "Not filable.",
 }
+KINDS = usually(HEADLINES, ["plain", "sampled", "drawn and stated", "given", "table"])
 
 
 def evidence_at(arguments):
@@ -129,7 +131,7 @@ CUT_OFF = """() => [...document.querySelectorAll("header *, main :is(td, img, p,
     .map((each) => each.outerHTML.slice(0, 80))"""
 
 
-@pytest.mark.parametrize("kind", HEADLINES)
+@pytest.mark.parametrize("kind", KINDS)
 def test_the_first_page_is_the_filing_and_nothing_is_cut_off(browser, written, kind):
     for viewport in (LAPTOP, PHONE):
         with opened(browser, written(kind).folder / "report.html", viewport) as page:
@@ -221,7 +223,7 @@ def assert_shows_what_its_command_gives(page, folder):
     return shown
 
 
-@pytest.mark.parametrize("kind", HEADLINES)
+@pytest.mark.parametrize("kind", KINDS)
 def test_any_slice_of_the_explorer_equals_the_report_of_its_command(browser, written, kind):
     own, rng, seen = written(kind), random.Random(kind), []
     levels = [
@@ -244,7 +246,7 @@ def test_any_slice_of_the_explorer_equals_the_report_of_its_command(browser, wri
     assert seen.count("unknown") < len(seen) / 5
 
 
-@pytest.mark.parametrize("kind", HEADLINES)
+@pytest.mark.parametrize("kind", KINDS)
 def test_the_table_of_levels_gives_each_slices_own_verdict(written, kind):
     own = written(kind)
     for axis, rows in own.report["by_level"].items():
