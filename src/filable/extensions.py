@@ -33,6 +33,8 @@ def source_hash(reference: str) -> str | None:
     if not (name or place.endswith(".py") or hasattr(load(place, "the module"), "__file__")):
         place = place.rpartition(".")[0]  # module.function
     file = place if place.endswith(".py") else getattr(find_spec(place), "origin", None)
+    if file == place and not Path(place).is_file():
+        raise InputError(f"the config names {reference}, and there is no file {Path(place).absolute()}")
     return file and file_hash(Path(file))
 
 
