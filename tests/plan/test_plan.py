@@ -121,7 +121,6 @@ def test_a_users_levels_study_and_files_work_with_and_without_multirun(mode, tin
         ("-m objective=prob,probb", "there is no objective 'probb'; the levels are acdc, clean_corrupted,"),
         ("ablation=mean", "there is no ablation 'mean'; the choices are batch_all_mean,"),
         ("corruption=abd", "there is no corruption 'abd'; the levels are abc, random_names,"),
-        ("-m +claim_map.function=absent.py:claim", "absent.py:claim, and there is no file"),
         ("-m corruption=abc,year_01", "belongs to the task greater_than"),
         ("-m task.n_evals=8", "there is no setting task.n_evals"),
         ("-m +n_eval=8", "unknown key 'n_eval'"),

@@ -245,6 +245,11 @@ def test_a_run_under_todays_rules_is_not_as_registered_under_the_first(monkeypat
     assert re.search("^Lock +the rules are version 2, and the lock has version 1$", capsys.readouterr().out, re.M)
 
 
+def test_under_a_lock_a_claim_functions_missing_file_is_named(project, command, capsys):
+    assert main([*command, "dry_run=true", "+claim_map.function=absent.py:claim"]) == 2
+    assert f"absent.py:claim, and there is no file {Path.cwd() / 'absent.py'}" in capsys.readouterr().err
+
+
 def test_the_plan_says_what_the_lock_does_not_cover(failure, command, capsys):
     def lock_line(*overrides):
         assert main([*command, "dry_run=true", *overrides]) == 0
