@@ -67,7 +67,7 @@ def component_entry_rungs(graph: Graph, entry: Entries) -> np.ndarray:
 def _of_block(graph: Graph, entry: np.ndarray) -> np.ndarray:
     # numpy is quick along long rows: a large model's sources are that, and a small one's cells.
     by_edge = np.ascontiguousarray(entry.T)
-    to_logits: np.ndarray = by_edge[graph.first_edge[-1] :]
+    to_logits: np.ndarray = by_edge[graph.first_edge[-1] :]  # inlined, it slows mypy
     found = np.stack([to_logits, to_logits])
     touched, connected = found
     for layer in reversed(range(graph.n_layers)):

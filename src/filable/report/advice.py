@@ -58,7 +58,7 @@ def support_lines(stated: Record) -> list[str]:
         ("at", {f"{int(size):,} edges": row for size, row in _several(stated["by_size"]).items()}),
         ("for", {f"{name} alone": row for name, row in _several(stated.get("by_part", {})).items()}),
     ):
-        weak = sorted((row["support"], name) for name, row in named.items() if round(row["support"] - needed, 12) < 0)
+        weak = sorted((row["support"], name) for name, row in named.items() if _is_below(row["support"], needed))
         if weak:
             shown = listed([f"{name} ({percent(share)})" for share, name in weak], _MOST_SHOWN)
             lines.append(f"Its support is below {100 * needed:g}% {label} {shown}.")
@@ -68,12 +68,17 @@ def support_lines(stated: Record) -> list[str]:
 def like_chance(stated: Record) -> list[str]:
     """MLPs are too few to make a claim vacuous, even where any of them would pass."""
     passed = [tolerance(alpha) for alpha, verdict in stated["verdict"].items() if verdict == "filable"]
-    if not (stated["contains"] and passed) or round(stated["chance_support"] - float(1 - min(passed)), 12) < 0:
+    if not (stated["contains"] and passed) or _is_below(stated["chance_support"], float(1 - min(passed))):
         return []
     return [
         f"Parts of the same kinds, chosen at random, are there in {percent(stated['chance_support'])} of the results. "
         "So the statement does not single out those that it names."
     ]
+
+
+def _is_below(share: float, needed: float) -> bool:
+    """By more than float rounding."""
+    return round(share - needed, 12) < 0
 
 
 def _several(rows: Record) -> Record:

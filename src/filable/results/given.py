@@ -34,7 +34,7 @@ def reached(dataset: xr.Dataset, name: str = "recovery") -> np.ndarray:
 
 def with_faithfulness(dataset: xr.Dataset, claim_map: ClaimMap) -> xr.Dataset:
     is_ok = dataset["status"].to_numpy() == "ok"
-    verdicts = np.where(reached(dataset)[..., 0], FAITHFUL, UNFAITHFUL)
+    verdicts = np.where(reached(dataset)[..., 0], FAITHFUL, UNFAITHFUL)  # inlined, it slows mypy
     keys = np.where(is_ok, verdicts, "").astype(object)
     holds = np.any([row == 0 for row in rows_of(dataset["entry_rung"], cells_that_ran(dataset)[:1])], axis=0)
     components = description(dataset)["components"] or np.setdiff1d(graph_of(dataset).edge_components[holds], [-1])

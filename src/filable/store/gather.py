@@ -175,7 +175,7 @@ class Gatherer:
             entry_rung[index] = self._ranking(position).entry_rung if outside is None else outside
             if self._plan.cells[position].names.selection:
                 sizes.values[index] = np.bincount(entry_rung[index], minlength=len(ladder)).cumsum()[: len(ladder)]
-            chosen_sizes: np.ndarray = sizes.values[index][selected]
+            chosen_sizes: np.ndarray = sizes.values[index][selected]  # inlined, it slows mypy
             n_edges[index] = np.where(kept, chosen_sizes, np.nan)
             if not (curves and self._plan.metrics):
                 continue
